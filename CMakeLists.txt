@@ -1,0 +1,46 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 DESCRIPTION "An InfiniBand subnet manager" LANGUAGES CXX)
+
+option(WEFT_TESTS "Build the tests" OFF)
+option(WEFT_BENCHMARKS "Build the microbenchmarks" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
+include(cmake/Targets.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(hwy REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(umad REQUIRED IMPORTED_TARGET libibumad)
+
+# Each folder uses only those above it.
+weft_library(base PUBLIC fmt::fmt Threads::Threads)
+weft_library(wire PUBLIC weft::base)
+weft_library(config PUBLIC weft::wire)
+weft_library(fabric PUBLIC weft::config)
+weft_library(routing PUBLIC weft::fabric PRIVATE hwy::hwy)
+weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
+weft_library(actors PUBLIC weft::routing weft::reactor)
+weft_library(sa PUBLIC weft::actors)
+weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json)
+
+weft_add_subdirectories(tools)
+
+if(WEFT_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+  weft_add_subdirectories(tests)
+endif()
+
+if(WEFT_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

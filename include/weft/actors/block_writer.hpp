@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "weft/fabric/topology.hpp"
+#include "weft/reactor/event_loop.hpp"
+#include "weft/wire/mad.hpp"
+
+namespace weft {
+
+/// How the multicast actor and the SA put their tables into devices. Reactor thread only.
+class BlockWriter {
+ public:
+  virtual ~BlockWriter() = default;
+
+  /// The device's actor remembers the block and sends it unless the device is known to hold it.
+  /// It sends it again after a timeout, a reboot or an absence. Losing mastership forgets it.
+  virtual void want_block(NodeRef node, AttributeId attribute, std::uint32_t modifier,
+                          const SmpData& data) = 0;
+
+  /// MulticastFDBTop, for the switches that have one.
+  virtual void want_multicast_top(Lid top) = 0;
+
+  /// Runs `task` once no wanted block is waiting or in flight.
+  virtual void when_blocks_settle(Task task) = 0;
+};
+
+}  // namespace weft

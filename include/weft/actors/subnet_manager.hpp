@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weft/actors/block_writer.hpp"
+#include "weft/actors/subnet_view.hpp"
+#include "weft/actors/sweep_record.hpp"
+#include "weft/base/published.hpp"
+#include "weft/base/result.hpp"
+#include "weft/fabric/stored_state.hpp"
+#include "weft/reactor/mad_port.hpp"
+#include "weft/reactor/workers.hpp"
+#include "weft/wire/notice.hpp"
+
+namespace weft {
+
+/// Everything outside the actors. The daemon passes real ones, and the fabric model its own.
+struct Surroundings {
+  EventLoop& loop;
+  MadPort& smp_port;
+  Workers& workers;
+  StateStore& store;
+};
+
+/// Hears what the manager does, on the reactor's thread.
+class SubnetObserver {
+ public:
+  virtual ~SubnetObserver() = default;
+  /// After each sweep that changed something, and at each change of state.
+  virtual void on_view(const SubnetViewPtr& /*view*/) {}
+  /// After `on_view`. Light sweeps that find nothing are not recorded.
+  virtual void on_sweep(const SweepRecord& /*record*/) {}
+  /// A trap from a known port, unless it is part of a storm.
+  virtual void on_trap(const Notice& /*notice*/, Gid /*issuer*/) {}
+};
+
+struct SubnetCounters {
+  std::uint64_t gets = 0;
+  std::uint64_t sets = 0;
+  std::uint64_t retries = 0;
+  std::uint64_t unanswered = 0;
+  std::uint64_t lft_blocks = 0;
+  std::uint64_t traps = 0;
+};
+
+/// A switch and all its links to other switches, or one of those links.
+struct DrainTarget {
+  Guid switch_guid;
+  std::optional<PortNum> port;
+
+  auto operator<=>(const DrainTarget&) const = default;
+};
+
+/// The actors, wired together. Call it on the reactor's thread, except where a method says so.
+class SubnetManager {
+ public:
+  SubnetManager(Surroundings surroundings, std::shared_ptr<const Options> options);
+  ~SubnetManager();
+
+  void observe(SubnetObserver& observer);
+  void start();
+
+  /// Re-reads every link and port, and writes what differs.
+  void resweep();
+  /// Swaps the options at once, then resweeps.
+  void reconfigure(std::shared_ptr<const Options> options);
+  /// Moves traffic off the target, or lets it back. The next sweep record marks the end.
+  Result<> set_drained(const DrainTarget& target, bool drained);
+  std::vector<DrainTarget> drained() const;
+
+  /// Any thread may read this.
+  const Published<SubnetView>& view() const;
+  /// The fewest links between two switches, from the first one's published hop table.
+  std::optional<unsigned> hops_between(SwitchIndex from, SwitchIndex to) const;
+  BlockWriter& block_writer();
+
+  SmState state() const;
+  /// No sweep is under way or due to start at once.
+  bool is_idle() const;
+  SubnetCounters counters() const;
+  /// Lasting conditions that need a person, one sentence each.
+  std::vector<std::string> problems() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// Discovers a fabric and reads its forwarding tables, writing nothing. The nodes carry the LIDs
+/// that their ports hold. Keep the returned handle until `done` has run.
+struct Survey {
+  TopologyPtr topology;
+  std::vector<Lft> lfts;
+  std::vector<std::string> problems;
+};
+std::shared_ptr<void> survey_fabric(EventLoop& loop, MadPort& smp_port, const Options& options,
+                                    std::function<void(Result<Survey>)> done);
+
+}  // namespace weft

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/base/result.hpp"
+
+namespace weft {
+
+struct Line {
+  std::size_t number;
+  std::string_view text;  ///< Trimmed, and never empty.
+
+  /// The text before any `#`, trimmed.
+  std::string_view without_comment() const;
+};
+
+/// A file that people edit. Every parser reads through this, so all forgive the same things.
+class TextFile {
+ public:
+  static constexpr std::size_t kMaxBytes = std::size_t{256} << 20;
+
+  /// Refuses what is not text, such as UTF-16, and files over `max_bytes`.
+  static Result<TextFile> read(const std::string& path, std::size_t max_bytes = kMaxBytes);
+
+  TextFile(std::string name, std::string content);
+
+  const std::string& name() const { return name_; }
+
+  /// The lines that are not blank, whatever their endings. They point into this object.
+  std::vector<Line> lines() const;
+
+  /// "name:line: cause".
+  Error error_at(const Line& line, std::string_view cause) const;
+
+ private:
+  std::string name_;
+  std::string content_;
+};
+
+enum class FileAccess { kEveryone, kOwnerOnly };
+
+/// Replaces a file durably and at once: after a crash or a full disk, the old one is still whole.
+Result<> replace_file(const std::string& path, std::string_view content,
+                      FileAccess access = FileAccess::kEveryone);
+
+}  // namespace weft

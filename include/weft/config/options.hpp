@@ -1,0 +1,103 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "weft/config/routing_options.hpp"
+#include "weft/wire/ids.hpp"
+
+namespace weft {
+
+struct PartitionPolicy;
+struct QosPolicy;
+
+/// What goes into PortInfo and SwitchInfo. Times are 4.096 us x 2^n.
+struct PortOptions {
+  std::uint64_t subnet_prefix = 0xFE80'0000'0000'0000;
+  std::uint8_t sm_sl = 0;
+  std::uint8_t subnet_timeout = 18;
+  std::uint8_t packet_life_time = 18;
+  std::uint8_t head_of_queue_lifetime = 18;
+  std::uint8_t leaf_head_of_queue_lifetime = 16;
+  std::uint8_t vl_stall_count = 7;
+  std::uint8_t leaf_vl_stall_count = 7;
+  std::uint8_t local_phy_errors_threshold = 8;
+  std::uint8_t overrun_errors_threshold = 8;
+  std::uint8_t max_op_vls = 5;
+  /// 0 leaves a port as it is; the defaults enable all that it supports.
+  std::uint8_t force_link_width = 255;
+  std::uint8_t force_link_speed = 15;
+  std::uint8_t force_link_speed_ext = 31;
+  bool enforce_inbound = true;
+  bool enforce_outbound = true;
+  bool no_clients_rereg = false;
+  bool babbling_port_policy = false;
+};
+
+struct LidOptions {
+  std::uint8_t lmc = 0;
+  bool lmc_esp0 = false;
+  bool reassign_lids = false;
+  bool honor_guid2lid_file = false;
+};
+
+struct KeyOptions {
+  SecretKey m_key{0};
+  std::uint8_t m_key_protection_level = 0;
+  std::uint16_t m_key_lease_period = 0;
+  SecretKey sm_key{1};
+  SecretKey sa_key{1};
+};
+
+struct ElectionOptions {
+  std::uint8_t priority = 0;
+  /// A master that misses `polling_retry_number` polls in a row is dead.
+  std::chrono::milliseconds polling_timeout{1000};
+  std::uint32_t polling_retry_number = 4;
+  bool sm_inactive = false;
+  bool ignore_other_sm = false;
+};
+
+struct SmpOptions {
+  std::chrono::milliseconds timeout{200};
+  std::uint32_t retries = 3;
+  /// SMPs in flight across the fabric; 0 is as many as the pipeline can hold.
+  std::uint32_t max_wire_smps = 64;
+};
+
+struct SweepOptions {
+  /// 0 turns off the light sweep and the audit.
+  std::chrono::seconds interval{10};
+  bool sweep_on_trap = true;
+};
+
+struct SaOptions {
+  bool consolidate_ipv6_snm_req = false;
+  bool check_sgid_spoofing = true;
+};
+
+/// Everything that the subnet's behaviour depends on. A reload replaces the whole value.
+struct Options {
+  PortOptions ports;
+  LidOptions lids;
+  KeyOptions keys;
+  ElectionOptions election;
+  SmpOptions smp;
+  SweepOptions sweep;
+  SaOptions sa;
+  RoutingOptions routing;
+
+  /// Null: every port is a full member of the default partition.
+  std::shared_ptr<const PartitionPolicy> partitions;
+  bool allow_both_pkeys = false;
+  /// Null: QoS is off.
+  std::shared_ptr<const QosPolicy> qos;
+
+  /// By node GUID; these replace node descriptions in what people read.
+  std::map<Guid, std::string> node_names;
+};
+
+}  // namespace weft

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "weft/base/result.hpp"
+#include "weft/fabric/topology.hpp"
+
+namespace weft {
+
+struct GeneratorOptions {
+  /// The share of links between switches that is missing.
+  double cut = 0;
+  /// Scrambles GUIDs and port numbers.
+  bool shuffle = false;
+  std::uint64_t seed = 1;
+};
+
+/// A fabric with no LIDs and every link in Init, managed from its first host. `spec` is one of
+/// `tree2:RADIX`, `tree3:RADIX[:PODS]`, `torus:6x6x6:HOSTS`, `mesh:8x8:HOSTS`,
+/// `dragonfly:GROUPS:WIDTH` and `random:SWITCHES:DEGREE:HOSTS`.
+Result<Topology> generate_fabric(std::string_view spec, const GeneratorOptions& options = {});
+
+}  // namespace weft

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "weft/wire/ids.hpp"
+#include "weft/wire/mad.hpp"
+
+namespace weft {
+
+inline constexpr std::size_t kLidsPerBlock = 64;
+inline constexpr std::size_t kMaxLftBlocks = 768;
+
+/// The exit ports of 64 LIDs: what one SMP carries.
+using LftBlock = SmpData;
+
+constexpr std::size_t blocks_up_to(Lid top) { return top.value() / kLidsPerBlock + 1; }
+
+/// A linear forwarding table: a shared, immutable row plus this copy's own changed blocks.
+/// Copying, changing and comparing related tables all cost what differs between them.
+class Lft {
+ public:
+  /// One exit port for each LID, in whole blocks. Engines fill one and hand it over.
+  using Row = std::vector<LftBlock>;
+
+  static constexpr LftBlock kEmptyBlock = [] {
+    LftBlock block;
+    block.fill(kNoPort.value());
+    return block;
+  }();
+
+  Lft() = default;
+  explicit Lft(Row row) : row_{std::make_shared<const Row>(std::move(row))} {}
+
+  std::size_t block_count() const;
+
+  /// Blocks past the end are empty.
+  const LftBlock& block(std::size_t index) const {
+    if (!patches_.empty()) {
+      const auto patch = first_patch_from(index);
+      if (patch != patches_.end() && patch->index == index) return patch->block;
+    }
+    return row_block(index);
+  }
+
+  PortNum port(Lid lid) const {
+    return PortNum{block(lid.value() / kLidsPerBlock)[lid.value() % kLidsPerBlock]};
+  }
+
+  void set_block(std::size_t index, const LftBlock& block);
+  void set_port(Lid lid, PortNum port);
+
+  /// The indexes of the blocks that differ, in rising order.
+  std::vector<std::uint16_t> blocks_differing_from(const Lft& other) const;
+
+  /// The same table as one fresh row.
+  Lft flattened() const;
+
+  bool operator==(const Lft& other) const { return blocks_differing_from(other).empty(); }
+
+ private:
+  struct Patch {
+    std::uint16_t index;
+    LftBlock block;
+  };
+
+  std::vector<Patch>::const_iterator first_patch_from(std::size_t index) const {
+    return std::partition_point(patches_.begin(), patches_.end(),
+                                [index](const Patch& patch) { return patch.index < index; });
+  }
+
+  const LftBlock& row_block(std::size_t index) const {
+    return row_ && index < row_->size() ? (*row_)[index] : kEmptyBlock;
+  }
+
+  std::shared_ptr<const Row> row_;
+  std::vector<Patch> patches_;  // sorted, and each differs from the row
+};
+
+}  // namespace weft

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "weft/base/parallel.hpp"
+#include "weft/base/result.hpp"
+#include "weft/routing/routes.hpp"
+
+namespace weft {
+
+struct PassContext {
+  Parallel* parallel = &Parallel::serial();
+  /// Once it is requested, the pass soon fails.
+  std::stop_token stop;
+};
+
+enum class PassKind : std::uint8_t { kFull, kRepair, kAdopted };
+
+struct Pass {
+  Routes routes;
+  PassKind kind = PassKind::kFull;
+  /// Host pairs whose path differs from the previous tables'. Counted by repairs.
+  std::uint64_t paths_moved = 0;
+  /// For the log: what was found or decided, such as why a repair became a full pass.
+  std::vector<std::string> notes;
+  /// What the operator should act on, such as the links of a credit loop or an unknown GUID.
+  std::vector<std::string> warnings;
+};
+
+/// Routes from scratch with the first engine in the list that can, and verifies the result.
+/// The tables depend on neither the thread count nor the order of the topology's slots.
+Result<Pass> route(TopologyPtr topology, const RoutingOptions& options,
+                   const PassContext& context = {});
+
+}  // namespace weft

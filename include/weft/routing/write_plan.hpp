@@ -1,0 +1,45 @@
+#pragma once
+
+#include <bitset>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weft/routing/routes.hpp"
+
+namespace weft {
+
+/// What one switch holds.
+struct InstalledLft {
+  /// Entries above the switch's LinearFDBTop are not in force, and read as `kNoPort` here.
+  Lft table;
+  /// Blocks to write whatever `table` says: never read, or their last Set went unanswered.
+  std::bitset<kMaxLftBlocks> unknown;
+  /// No traffic crosses it, since it has no Active link. Such a switch is given its whole new
+  /// table before any link is activated, so the plan leaves it out.
+  bool idle = false;
+};
+
+struct BlockWrite {
+  SwitchIndex target;
+  std::uint16_t index;
+  LftBlock block;
+};
+
+/// Writes that may land in any order. A block appears at most once.
+using Wave = std::vector<BlockWrite>;
+
+struct WritePlan {
+  /// Clears entries that would become dangerous when a link that is not yet Active comes up.
+  Wave before_activation;
+  /// Sent once the links between switches are Active; each wave after the last is confirmed.
+  std::vector<Wave> waves;
+};
+
+/// Orders the writes from `installed` (by switch index) to `wanted`, so that no forwarding loop
+/// exists at any moment, and no credit loop either while both obey one turn order.
+/// `previous` is what the switches were last being brought to, if anything.
+WritePlan plan_writes(const Routes& wanted, std::span<const InstalledLft> installed,
+                      const Routes* previous);
+
+}  // namespace weft

@@ -1,0 +1,105 @@
+#include "weft/base/text_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include "weft/base/text.hpp"
+
+namespace weft {
+namespace {
+
+Error file_error(const std::string& path, std::string_view action) {
+  return fail("{}: cannot {}: {}", path, action, std::generic_category().message(errno));
+}
+
+bool write_all(int descriptor, std::string_view content) {
+  while (!content.empty()) {
+    const ssize_t written = write(descriptor, content.data(), content.size());
+    if (written < 0 && errno != EINTR) return false;
+    content.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+  }
+  return true;
+}
+
+// Makes a rename survive a power cut.
+void sync_folder_of(const std::string& path) {
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
+}
+
+}  // namespace
+
+std::string_view Line::without_comment() const { return trim(text.substr(0, text.find('#'))); }
+
+Result<TextFile> TextFile::read(const std::string& path, std::size_t max_bytes) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file{std::fopen(path.c_str(), "re"), std::fclose};
+  if (!file) return file_error(path, "read");
+  std::string content;
+  std::array<char, 1 << 16> buffer;
+  while (const std::size_t got = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
+    const std::size_t checked = content.size();
+    content.append(buffer.data(), got);
+    if (const std::size_t nul = content.find('\0', checked); nul != std::string::npos) {
+      return fail("{}:{}: holds a NUL byte, so it is binary or UTF-16; save it as UTF-8", path,
+                  1 + std::count(content.data(), content.data() + nul, '\n'));
+    }
+    if (content.size() > max_bytes) return fail("{}: larger than {} MiB", path, max_bytes >> 20);
+  }
+  if (std::ferror(file.get()) != 0) return file_error(path, "read");
+  return TextFile{path, std::move(content)};
+}
+
+TextFile::TextFile(std::string name, std::string content)
+    : name_{std::move(name)}, content_{std::move(content)} {}
+
+std::vector<Line> TextFile::lines() const {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::vector<Line> lines;
+  std::string_view rest = content_;
+  for (std::size_t number = 1; !rest.empty(); ++number) {
+    // Files that were joined with cat have marks in the middle too.
+    if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+    const auto end = std::find_if(rest.begin(), rest.end(),
+                                  [](char letter) { return letter == '\n' || letter == '\r'; });
+    const std::string_view line{rest.begin(), end};
+    if (const std::string_view text = trim(line); !text.empty()) lines.push_back({number, text});
+    rest.remove_prefix(line.size());
+    if (rest.starts_with('\r')) rest.remove_prefix(1);
+    if (rest.starts_with('\n')) rest.remove_prefix(1);
+  }
+  return lines;
+}
+
+Error TextFile::error_at(const Line& line, std::string_view cause) const {
+  return fail("{}:{}: {}", name_, line.number, cause);
+}
+
+Result<> replace_file(const std::string& path, std::string_view content, FileAccess access) {
+  std::string temporary = path + ".XXXXXX";
+  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
+  if (descriptor < 0) return file_error(path, "write");
+  Result<> outcome;
+  if (fchmod(descriptor, access == FileAccess::kOwnerOnly ? 0600 : 0644) != 0 ||
+      !write_all(descriptor, content) || fsync(descriptor) != 0 ||
+      std::rename(temporary.c_str(), path.c_str()) != 0) {
+    outcome = file_error(path, "write");
+    unlink(temporary.c_str());
+  }
+  close(descriptor);
+  if (outcome) sync_folder_of(path);
+  return outcome;
+}
+
+}  // namespace weft

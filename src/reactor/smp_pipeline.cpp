@@ -1,0 +1,1 @@
+#include "weft/reactor/mad_port.hpp"

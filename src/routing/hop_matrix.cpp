@@ -1,0 +1,1 @@
+#include "weft/routing/hop_matrix.hpp"

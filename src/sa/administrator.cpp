@@ -1,0 +1,1 @@
+#include "weft/actors/subnet_view.hpp"
