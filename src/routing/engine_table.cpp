@@ -1,0 +1,18 @@
+#include "routing/engine.hpp"
+
+namespace weft {
+
+const EngineTraits* find_engine(Engine engine) {
+  // engine, function, promises no credit loop, promises every LID
+  static constexpr EngineTraits kEngines[] = {
+      {Engine::kAuto, route_auto, true, true},      {Engine::kFtree, route_ftree, true, true},
+      {Engine::kUpdn, route_updn, true, false},     {Engine::kDnup, route_dnup, true, false},
+      {Engine::kMinhop, route_minhop, false, true},
+  };
+  for (const EngineTraits& traits : kEngines) {
+    if (traits.engine == engine) return &traits;
+  }
+  return nullptr;
+}
+
+}  // namespace weft
