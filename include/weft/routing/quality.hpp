@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "weft/routing/routes.hpp"
+
+// These functions read only `Routes::topology` and `Routes::lfts`, so they take any tables.
+
+namespace weft {
+
+/// A port by which a path leaves a switch.
+struct PathHop {
+  SwitchIndex from = 0;
+  PortNum port;
+
+  auto operator<=>(const PathHop&) const = default;
+};
+
+/// For people: `"leaf 3" (0x...) port 19 -> "spine 1" (0x...) port 3`.
+std::string hop_label(const Topology& topology, PathHop hop);
+
+struct TracedPath {
+  enum class End : std::uint8_t { kArrived, kLost, kLoop };
+
+  /// The links between switches, as far as the packet got.
+  std::vector<PathHop> hops;
+  End end = End::kLost;
+
+  bool arrived() const { return end == End::kArrived; }
+};
+
+/// Follows the tables from a switch, or from a host's switch, to one of the LIDs of `to`.
+TracedPath trace_path(const Routes& routes, NodeRef from, NodeRef to, unsigned lid_offset = 0);
+
+/// One direction of a link between switches.
+struct BusyLink {
+  PathHop hop;
+  /// Ordered pairs of hosts. With LMC, a pair counts once for each LID.
+  std::uint64_t host_pairs = 0;
+};
+
+struct RouteQuality {
+  std::uint64_t unreachable_host_pairs = 0;
+  /// Links that host pairs cross, over the fewest that they could.
+  double stretch = 1;
+  /// The ten busiest, in falling order.
+  std::vector<BusyLink> busiest_links;
+  /// A flow's mean share of line rate when each host sends to one other, over 64 permutations.
+  /// A flow gets 1/n if its busiest link carries n. Shifts follow the order of the descriptions.
+  double random_bandwidth = 1;
+  double shift_bandwidth = 1;
+
+  std::uint64_t busiest_link_pairs() const {
+    return busiest_links.empty() ? 0 : busiest_links.front().host_pairs;
+  }
+};
+
+RouteQuality measure_quality(const Routes& routes);
+
+/// Ordered pairs of the hosts in the later topology.
+struct PathChanges {
+  /// The earlier tables no longer take them there.
+  std::uint64_t broken = 0;
+  /// Their path was still whole, and the later tables give another.
+  std::uint64_t intact_moved = 0;
+};
+
+/// Switches are matched by GUID.
+PathChanges compare_paths(const Routes& earlier, const Routes& later);
+
+}  // namespace weft
