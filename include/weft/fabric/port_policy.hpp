@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/config/options.hpp"
+#include "weft/config/qos.hpp"
 #include "weft/fabric/topology.hpp"
 
 namespace weft {
@@ -32,5 +33,8 @@ struct LaneRange {
 /// Whatever the policy says, the engine's lanes stay apart and get a share of the link.
 std::shared_ptr<const QosTables> wanted_qos(const Options& options, PortRole role, const Port& port,
                                             LaneRange engine_lanes);
+
+/// A node's end port as QoS rules see it. It points into `node`.
+QosPort qos_port(const Node& node, bool is_manager);
 
 }  // namespace weft
