@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weft/base/result.hpp"
+#include "weft/config/routing_options.hpp"
+
+namespace weft {
+
+/// The paths of the files that steer routing. An empty one is not in use.
+struct RoutingFiles {
+  std::string roots;
+  std::string switch_ids;
+  std::string compute_ports;
+  std::string io_ports;
+  std::string routing_order;
+  std::string port_search_order;
+  std::string hop_weights;
+};
+
+/// Fills in what the files say. They are hints, so one that does not exist earns only a warning;
+/// a malformed line is an error.
+Result<> read_routing_files(const RoutingFiles& files, RoutingOptions& options,
+                            std::vector<std::string>& warnings);
+
+/// Takes a list such as `ftree,updn,no_fallback`. An engine that only other subnet managers have
+/// is replaced by the nearest one here, with a warning.
+Result<> choose_engines(std::string_view list, RoutingOptions& options,
+                        std::vector<std::string>& warnings);
+
+/// Lines of a node GUID and a name, which may be in double quotes.
+Result<std::map<Guid, std::string>> read_node_names(const std::string& path);
+
+/// Nothing is at this path. A file that is merely unreadable is not absent.
+bool is_absent(const std::string& path);
+
+}  // namespace weft

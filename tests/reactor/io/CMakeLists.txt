@@ -1,0 +1,1 @@
+weft_test(reactor_io weft::reactor)
