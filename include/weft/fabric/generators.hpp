@@ -9,7 +9,7 @@
 namespace weft {
 
 struct GeneratorOptions {
-  /// The share of links between switches that is missing.
+  /// The share of links between switches that is missing. The fabric stays in one piece.
   double cut = 0;
   /// Scrambles GUIDs and port numbers.
   bool shuffle = false;

@@ -28,6 +28,10 @@ struct LidAssignment {
 /// else the lowest free range. `reassign_lids` skips the first two. The manager and the switches
 /// come first, and a leaf's hosts get neighbouring LIDs, so that a fault touches few LFT blocks.
 /// The result does not depend on the order of the topology's slots.
+///
+/// Absent ports keep their entries until nothing else is free. LIDs stay within the smallest
+/// LinearFDBCap, except that the odd switch too small for this many nodes is ignored, and the
+/// caller must route round it. Move the book in: copying it costs more than all the rest.
 LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options);
 
 /// The same for a fabric from a file: a copy in which every node that fits has a LID.
