@@ -21,6 +21,10 @@ Error file_error(const std::string& path, std::string_view action) {
   return fail("{}: cannot {}: {}", path, action, std::generic_category().message(errno));
 }
 
+Error binary_file_error(const std::string& path, std::size_t line) {
+  return fail("{}:{}: holds a NUL byte, so it is binary or UTF-16; save it as UTF-8", path, line);
+}
+
 bool write_all(int descriptor, std::string_view content) {
   while (!content.empty()) {
     const ssize_t written = write(descriptor, content.data(), content.size());
@@ -52,8 +56,7 @@ Result<TextFile> TextFile::read(const std::string& path, std::size_t max_bytes) 
     const std::size_t checked = content.size();
     content.append(buffer.data(), got);
     if (const std::size_t nul = content.find('\0', checked); nul != std::string::npos) {
-      return fail("{}:{}: holds a NUL byte, so it is binary or UTF-16; save it as UTF-8", path,
-                  1 + std::count(content.data(), content.data() + nul, '\n'));
+      return binary_file_error(path, 1 + std::size_t(std::count(&content[0], &content[nul], '\n')));
     }
     if (content.size() > max_bytes) return fail("{}: larger than {} MiB", path, max_bytes >> 20);
   }
@@ -86,17 +89,59 @@ Error TextFile::error_at(const Line& line, std::string_view cause) const {
   return fail("{}:{}: {}", name_, line.number, cause);
 }
 
+Result<> scan_lines(const std::string& path, const std::function<Result<>(const Line&)>& visit) {
+  constexpr std::size_t kPieceBytes = std::size_t{1} << 20;
+  const std::unique_ptr<FILE, int (*)(FILE*)> file{std::fopen(path.c_str(), "re"), std::fclose};
+  if (!file) return file_error(path, "read");
+  std::string pending;
+  for (std::size_t lines_before = 0; std::feof(file.get()) == 0;) {
+    const std::size_t kept = pending.size();
+    pending.resize(kept + kPieceBytes);
+    pending.resize(kept + std::fread(&pending[kept], 1, kPieceBytes, file.get()));
+    if (std::ferror(file.get()) != 0) return file_error(path, "read");
+    // A final CR may be half of a CRLF. With no line end at all, the whole buffer is one line.
+    const std::size_t last_end =
+        pending.find_last_of("\r\n", pending.size() - 1 - pending.ends_with('\r'));
+    const bool whole = std::feof(file.get()) != 0 || last_end == std::string::npos;
+    const std::size_t cut = whole ? pending.size() : last_end + 1;
+    // The added line tells how many came before it, blank ones included.
+    const TextFile piece{path, pending.substr(0, cut) + (whole ? "\n." : ".")};
+    std::vector<Line> lines = piece.lines();
+    for (Line& line : lines) line.number += lines_before;
+    lines_before = lines.back().number - 1;
+    lines.pop_back();
+    for (const Line& line : lines) {
+      if (line.text.find('\0') != std::string::npos) return binary_file_error(path, line.number);
+      if (line.text.size() >= kPieceBytes / 2) return piece.error_at(line, "the line is too long");
+      if (const Result<> seen = visit(line); !seen)
+        return piece.error_at(line, seen.error().message);
+    }
+    pending.erase(0, cut);
+  }
+  return {};
+}
+
 Result<> replace_file(const std::string& path, std::string_view content, FileAccess access) {
+  return replace_file_in_pieces(
+      path, [content](const TextSink& sink) { sink(content); }, access);
+}
+
+Result<> replace_file_in_pieces(const std::string& path,
+                                const std::function<void(const TextSink&)>& produce,
+                                FileAccess access) {
   std::string temporary = path + ".XXXXXX";
   const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
   if (descriptor < 0) return file_error(path, "write");
   Result<> outcome;
-  if (fchmod(descriptor, access == FileAccess::kOwnerOnly ? 0600 : 0644) != 0 ||
-      !write_all(descriptor, content) || fsync(descriptor) != 0 ||
-      std::rename(temporary.c_str(), path.c_str()) != 0) {
-    outcome = file_error(path, "write");
-    unlink(temporary.c_str());
-  }
+  const auto require = [&](bool done) {
+    if (!done) outcome = file_error(path, "write");
+  };
+  require(fchmod(descriptor, access == FileAccess::kOwnerOnly ? 0600 : 0644) == 0);
+  produce([&](std::string_view piece) {
+    if (outcome) require(write_all(descriptor, piece));
+  });
+  if (outcome) require(fsync(descriptor) == 0 && std::rename(temporary.c_str(), path.c_str()) == 0);
+  if (!outcome) unlink(temporary.c_str());
   close(descriptor);
   if (outcome) sync_folder_of(path);
   return outcome;

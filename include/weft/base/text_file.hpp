@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,10 +41,21 @@ class TextFile {
   std::string content_;
 };
 
+/// Reads a file of any size a piece at a time, giving `visit` the lines that `TextFile` would.
+/// The first error that `visit` returns ends the scan, and gains the file's name and the line.
+Result<> scan_lines(const std::string& path, const std::function<Result<>(const Line&)>& visit);
+
 enum class FileAccess { kEveryone, kOwnerOnly };
 
 /// Replaces a file durably and at once: after a crash or a full disk, the old one is still whole.
 Result<> replace_file(const std::string& path, std::string_view content,
                       FileAccess access = FileAccess::kEveryone);
+
+using TextSink = std::function<void(std::string_view)>;
+
+/// The same for content too large to hold, which `produce` hands to its sink in large pieces.
+Result<> replace_file_in_pieces(const std::string& path,
+                                const std::function<void(const TextSink&)>& produce,
+                                FileAccess access = FileAccess::kEveryone);
 
 }  // namespace weft
