@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -52,6 +51,8 @@ struct PredefinedGroup {
   std::uint8_t service_level = 0;
   std::uint8_t traffic_class = 0;
   std::uint32_t flow_label = 0;
+
+  bool operator==(const PredefinedGroup&) const = default;
 };
 
 /// A parsed partitions.conf.

@@ -62,6 +62,7 @@ class NumberSet {
   };
 
   void add(Range range) { ranges_.push_back(range); }
+  const std::vector<Range>& ranges() const { return ranges_; }
   /// Call after the last `add` and before `contains`.
   void sort();
 
