@@ -27,6 +27,8 @@ weft_library(wire PUBLIC weft::base)
 weft_library(config PUBLIC weft::wire)
 weft_library(fabric PUBLIC weft::config)
 weft_library(routing PUBLIC weft::fabric PRIVATE hwy::hwy)
+# Highway includes this file once for each instruction set, so it cannot share a unit.
+set_source_files_properties(src/routing/lid_masks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
 weft_library(actors PUBLIC weft::routing weft::reactor)
 weft_library(sa PUBLIC weft::actors)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +28,9 @@ struct LostRoute {
   bool loops = false;
 };
 
+/// What a check found out, in the form that `reverify` builds on.
+struct Evidence;
+
 /// What is wrong with a set of tables. A pair is a source and a destination *LID*. Pairs that no
 /// cables join are not counted, and entries for LIDs that no present port owns are ignored.
 struct Verdict {
@@ -47,8 +50,9 @@ struct Verdict {
   /// Such a cycle that needs traffic from or to a switch. Sought only if hosts alone make none.
   std::vector<Channel> switch_credit_loop;
 
-  /// Every route to a host obeys `Routes::order`, which proved the tables without tracing them.
+  /// Every route between hosts obeys `Routes::order`.
   bool certified = false;
+  std::shared_ptr<const Evidence> evidence;
 
   /// Every host reaches every other, and no packet circles.
   bool delivers() const { return unreachable_host_pairs == 0 && forwarding_loops == 0; }
@@ -63,6 +67,11 @@ struct Verdict {
 /// Checks anyone's tables: it reads only `topology`, `lfts`, and `lanes` and `order` if they are
 /// set. The order is a hint that is checked, never trusted; a wrong one costs only time.
 Verdict verify(const Routes& routes, Parallel& parallel = Parallel::serial());
+
+/// The same verdict, at the cost of what changed if `earlier` is certified by the same order.
+/// One difference: if switch traffic was off the order already, its credit loops are not sought.
+Verdict reverify(const Routes& routes, const Verdict& earlier,
+                 Parallel& parallel = Parallel::serial());
 
 /// `"leaf 3" (0x0002c90300b20000) port 19 -> "spine 1" (0x0002c90300b30000) port 4, VL 0`
 std::string describe(const Topology& topology, const Channel& channel);

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "routing/verifier/survey.hpp"
+
+namespace weft::verifier {
+
+/// By block: the LIDs that a bulk check could not clear.
+using Suspects = std::vector<LidMask>;
+
+struct OrderCheck {
+  Suspects suspects;
+  /// Host LIDs with an entry that turns up after down.
+  std::size_t disordered_hosts = 0;
+};
+
+/// Clears the LIDs whose every entry names a link or delivers, and never turns up after down.
+/// Such a LID arrives from everywhere and takes part in no credit loop with others like it.
+OrderCheck check_order(const Survey& survey, const Routes& routes, Parallel& parallel);
+
+/// The same condition for one entry, and for the turns into and out of it.
+bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid);
+
+struct DependencyCheck {
+  /// LIDs with a hole or a circle.
+  Suspects suspects;
+  std::vector<Channel> host_credit_loop;
+  std::vector<Channel> switch_credit_loop;
+};
+
+/// Collects every turn that traffic takes, lane by lane, and looks for a cycle among them.
+DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, Parallel& parallel);
+
+/// What following one LID from every switch showed.
+struct Finding {
+  Lid lid;
+  std::uint64_t lost_from_hosts = 0;
+  std::uint64_t lost_from_switches = 0;
+  std::optional<LostRoute> host_example;
+  std::optional<LostRoute> switch_example;
+  std::optional<LostRoute> circle;
+  bool has_dead_end = false;
+  bool crosses_a_split = false;
+  bool off_order = false;
+  bool off_order_between_hosts = false;
+
+  bool clean() const { return !has_dead_end && !circle && !off_order; }
+};
+
+/// Follows LIDs one at a time.
+class Tracer {
+ public:
+  /// `order` may be null.
+  Tracer(const Survey& survey, const Routes& routes, const TurnOrder* order);
+
+  /// Cheapest in rising order of LID.
+  Finding trace(Lid lid);
+
+  /// Some switches have no cables to some others.
+  bool is_split();
+
+ private:
+  enum class Fate : std::uint8_t { kUnknown, kOnTrail, kArrives, kDropped, kCircles };
+
+  struct Step {
+    Fate fate = Fate::kUnknown;
+    bool turns_wrongly = false;
+    SwitchIndex next = kNoSwitch;
+    SwitchIndex ends_at = kNoSwitch;
+  };
+
+  void follow(SwitchIndex from);
+  bool cabled_together(SwitchIndex one, SwitchIndex other);
+
+  const Survey& survey_;
+  const Routes& routes_;
+  const TurnOrder* order_;
+  std::size_t block_index_ = kMaxLftBlocks;
+  std::vector<const LftBlock*> blocks_;
+  std::vector<Step> steps_;
+  std::vector<SwitchIndex> trail_;
+  std::vector<SwitchIndex> islands_;
+};
+
+}  // namespace weft::verifier

@@ -1,0 +1,206 @@
+#include "weft/routing/verifier.hpp"
+
+#include <algorithm>
+
+#include "routing/verifier/checks.hpp"
+
+namespace weft {
+
+struct Evidence {
+  Routes routes;
+  verifier::Survey survey;
+  /// By rising LID. Every other LID that has an owner is clean.
+  std::vector<verifier::Finding> findings;
+};
+
+namespace verifier {
+namespace {
+
+/// Past this share of the LIDs, checking them one by one is slower than checking all in bulk.
+constexpr std::size_t kSingleChecksUpToOneIn = 8;
+
+std::vector<Finding> trace_suspects(const Survey& survey, const Routes& routes,
+                                    const TurnOrder* order, const Suspects& suspects) {
+  std::vector<Finding> findings;
+  Tracer tracer{survey, routes, order};
+  for (std::size_t block = 0; block < suspects.size(); ++block) {
+    for_each_set_bit(suspects[block], [&](std::size_t column) {
+      const Lid lid{block * kLidsPerBlock + column};
+      if (!survey.owned(lid)) return;
+      if (const Finding finding = tracer.trace(lid); !finding.clean()) findings.push_back(finding);
+    });
+  }
+  return findings;
+}
+
+Suspects with_misdelivered(Suspects suspects, const Survey& survey, const Routes& routes) {
+  for (std::size_t lid = 0; lid < survey.deliveries.size(); ++lid) {
+    const Delivery delivery = survey.deliveries[lid];
+    if (delivery.at == kNoSwitch) continue;
+    if (table_of(routes, delivery.at).port(Lid{lid}).value() == delivery.port) continue;
+    suspects[lid / kLidsPerBlock] |= lid_bit(lid);
+  }
+  return suspects;
+}
+
+bool any_finding(const std::vector<Finding>& findings, bool Finding::*flag) {
+  return std::any_of(findings.begin(), findings.end(), [&](const auto& one) { return one.*flag; });
+}
+
+void count_findings(Verdict& verdict, const Survey& survey, const std::vector<Finding>& findings) {
+  const auto keep = [](std::vector<LostRoute>& examples, const std::optional<LostRoute>& example) {
+    if (example && examples.size() < Verdict::kMaxExamples) examples.push_back(*example);
+  };
+  for (const Finding& finding : findings) {
+    const bool to_host = survey.deliveries[finding.lid.value()].to_host();
+    (to_host ? verdict.unreachable_host_pairs : verdict.unreachable_switch_pairs) +=
+        finding.lost_from_hosts;
+    verdict.unreachable_switch_pairs += finding.lost_from_switches;
+    verdict.forwarding_loops += finding.circle ? 1U : 0U;
+    if (to_host) keep(verdict.lost_host_routes, finding.host_example);
+    keep(verdict.lost_switch_routes, finding.switch_example);
+    keep(verdict.looping_routes, finding.circle);
+  }
+}
+
+void keep_evidence(Verdict& verdict, const Routes& routes, Survey survey,
+                   std::vector<Finding> findings) {
+  // Not the whole of `routes`: its repair state may hold an earlier verdict, and so on without end.
+  Routes checked{.topology = routes.topology, .lfts = routes.lfts, .order = routes.order};
+  verdict.evidence = std::make_shared<const Evidence>(
+      Evidence{std::move(checked), std::move(survey), std::move(findings)});
+}
+
+/// Checks what differs from earlier evidence, and gathers the LIDs that need tracing.
+class ChangeCheck {
+ public:
+  ChangeCheck(const Survey& survey, const Routes& routes)
+      : survey_{survey},
+        routes_{routes},
+        touched_(survey.block_count()),
+        suspects_(survey.block_count()),
+        entries_left_{survey.size() * survey.deliveries.size() / kSingleChecksUpToOneIn / 8 +
+                      kAlwaysAffordable} {}
+
+  /// False if so much differs that a check from scratch is quicker.
+  bool run(const Routes& earlier, const SurveyChanges& changes) {
+    for (SwitchIndex at = 0; at < survey_.size() && entries_left_ > 0; ++at) {
+      if (!survey_.present(at)) continue;
+      for_each_lid_differing(table_of(routes_, at), table_of(earlier, at),
+                             [&](Lid lid) { check(at, lid); });
+    }
+    for (const auto& recabled : changes.recabled) {
+      for_each_lid_leaving_by(table_of(routes_, recabled.first), recabled.second,
+                              [&](Lid lid) { check(recabled.first, lid); });
+    }
+    for (const SwitchIndex at : changes.arrived) {
+      for (std::size_t lid = 0; lid < survey_.deliveries.size(); ++lid) check(at, Lid{lid});
+    }
+    for (const Lid lid : changes.claimed) suspect(lid);
+    return entries_left_ > 0;
+  }
+
+  bool touched(Lid lid) const { return marked(touched_, lid); }
+  bool suspected(Lid lid) const { return marked(suspects_, lid); }
+  void suspect(Lid lid) { suspects_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value()); }
+  const Suspects& suspects() const { return suspects_; }
+
+ private:
+  static constexpr std::size_t kAlwaysAffordable = 10'000;
+
+  static bool marked(const Suspects& masks, Lid lid) {
+    return (masks[lid.value() / kLidsPerBlock] & lid_bit(lid.value())) != 0;
+  }
+
+  void check(SwitchIndex at, Lid lid) {
+    if (entries_left_ == 0 || !survey_.owned(lid)) return;
+    --entries_left_;
+    touched_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value());
+    if (!entry_obeys_order(survey_, routes_, at, lid)) suspect(lid);
+  }
+
+  const Survey& survey_;
+  const Routes& routes_;
+  Suspects touched_;
+  Suspects suspects_;
+  std::size_t entries_left_;
+};
+
+std::optional<Verdict> verify_changes(const Routes& routes, const Evidence& earlier) {
+  if (!routes.order || *routes.order != *earlier.routes.order) return std::nullopt;
+  Survey survey = earlier.survey;
+  const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
+  if (!changes ||
+      changes->claimed.size() > 64 + survey.deliveries.size() / kSingleChecksUpToOneIn) {
+    return std::nullopt;
+  }
+  ChangeCheck check{survey, routes};
+  if (!check.run(earlier.routes, *changes)) return std::nullopt;
+
+  const bool is_split = !earlier.findings.empty() && Tracer{survey, routes, nullptr}.is_split();
+  std::vector<Finding> findings;
+  for (const Finding& finding : earlier.findings) {
+    if (!survey.owned(finding.lid) || check.suspected(finding.lid)) continue;
+    const bool counts_changed = changes->sources_changed || finding.lost_from_hosts > 0 ||
+                                finding.crosses_a_split || is_split;
+    if (check.touched(finding.lid) || counts_changed) {
+      check.suspect(finding.lid);
+    } else {
+      findings.push_back(finding);
+    }
+  }
+  const std::vector<Finding> traced =
+      trace_suspects(survey, routes, routes.order.get(), check.suspects());
+  findings.insert(findings.end(), traced.begin(), traced.end());
+  std::sort(findings.begin(), findings.end(),
+            [](const Finding& one, const Finding& other) { return one.lid < other.lid; });
+
+  const bool left_the_order = any_finding(findings, &Finding::off_order) &&
+                              !any_finding(earlier.findings, &Finding::off_order);
+  if (left_the_order || any_finding(findings, &Finding::off_order_between_hosts)) {
+    return std::nullopt;
+  }
+  Verdict verdict{.certified = true};
+  count_findings(verdict, survey, findings);
+  keep_evidence(verdict, routes, std::move(survey), std::move(findings));
+  return verdict;
+}
+
+}  // namespace
+}  // namespace verifier
+
+Verdict verify(const Routes& routes, Parallel& parallel) {
+  using namespace verifier;
+  Survey survey{routes.topology};
+  Verdict verdict;
+  std::optional<std::vector<Finding>> findings;
+  if (routes.order && routes.order->size() >= survey.size()) {
+    OrderCheck check = check_order(survey, routes, parallel);
+    if (check.disordered_hosts <= 64 + survey.deliveries.size() / kSingleChecksUpToOneIn) {
+      findings = trace_suspects(survey, routes, routes.order.get(),
+                                with_misdelivered(std::move(check.suspects), survey, routes));
+      verdict.certified = !any_finding(*findings, &Finding::off_order_between_hosts);
+    }
+  }
+  if (!findings || any_finding(*findings, &Finding::off_order)) {
+    DependencyCheck check = check_dependencies(survey, routes, parallel);
+    verdict.host_credit_loop = std::move(check.host_credit_loop);
+    verdict.switch_credit_loop = std::move(check.switch_credit_loop);
+    if (!findings) {
+      findings = trace_suspects(survey, routes, nullptr,
+                                with_misdelivered(std::move(check.suspects), survey, routes));
+    }
+  }
+  count_findings(verdict, survey, *findings);
+  if (verdict.certified) keep_evidence(verdict, routes, std::move(survey), std::move(*findings));
+  return verdict;
+}
+
+Verdict reverify(const Routes& routes, const Verdict& earlier, Parallel& parallel) {
+  if (earlier.evidence) {
+    if (auto verdict = verifier::verify_changes(routes, *earlier.evidence)) return *verdict;
+  }
+  return verify(routes, parallel);
+}
+
+}  // namespace weft
