@@ -13,6 +13,8 @@ namespace weft {
 template <class Key, class Value>
 class SharedMap {
  public:
+  using Entry = std::pair<Key, Value>;
+
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
 
@@ -22,6 +24,21 @@ class SharedMap {
     const Chunk& chunk = *chunks_[chunk_for(key)];
     const std::size_t at = place_in(chunk, key);
     return at < chunk.size() && chunk[at].first == key ? &chunk[at].second : nullptr;
+  }
+
+  /// The first entry whose key is not below `key`, or null. With `after`, it lets a walk pause.
+  const Entry* from(const Key& key) const {
+    if (empty()) return nullptr;
+    const Chunk& chunk = *chunks_[chunk_for(key)];
+    const std::size_t at = place_in(chunk, key);
+    return at < chunk.size() ? &chunk[at] : nullptr;
+  }
+
+  /// The entry that follows one of this map's, or null.
+  const Entry* after(const Entry& entry) const {
+    const std::size_t index = chunk_for(entry.first);
+    if (&entry != &chunks_[index]->back()) return &entry + 1;
+    return index + 1 < chunks_.size() ? &chunks_[index + 1]->front() : nullptr;
   }
 
   /// Calls `visit(key, value)` in rising order of key.
@@ -68,7 +85,6 @@ class SharedMap {
   }
 
  private:
-  using Entry = std::pair<Key, Value>;
   using Chunk = std::vector<Entry>;
   static constexpr std::size_t kChunkSize = 64;
 
