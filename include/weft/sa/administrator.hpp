@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 
+#include "weft/actors/multicast_actor.hpp"
 #include "weft/actors/subnet_manager.hpp"
 
 namespace weft {
@@ -46,11 +47,21 @@ using SaLatencyObserver = std::function<void(Duration)>;
 class SubnetAdministrator {
  public:
   SubnetAdministrator(SaSurroundings surroundings, SubnetManager& manager,
+                      SaLatencyObserver on_answer = {})
+      : SubnetAdministrator{surroundings, manager.block_writer(), std::move(on_answer)} {
+    manager.observe(observer());
+  }
+  /// Without a manager: the caller tells `observer()` of views and traps.
+  SubnetAdministrator(SaSurroundings surroundings, BlockWriter& writer,
                       SaLatencyObserver on_answer = {});
   ~SubnetAdministrator();
 
   /// Any thread may call this.
   SaCounters counters() const;
+
+  /// These two belong to the reactor's thread.
+  SubnetObserver& observer();
+  const MulticastActor& multicast() const;
 
  private:
   struct Parts;

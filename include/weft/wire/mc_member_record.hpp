@@ -27,6 +27,9 @@ struct McMemberRecord : Layout<McMemberRecord, 52> {
   static constexpr At<std::uint8_t> kScope{384, 4};
   static constexpr At<std::uint8_t> kJoinState{388, 4};
   static constexpr At<bool> kProxyJoin{392, 1};
+
+  static constexpr std::array kComponents{128, 128, 32, 16, 2,  6, 8, 16, 2,
+                                          6,   2,   6,  4,  20, 8, 4, 4,  1};
 };
 
 /// The components of an MCMemberRecord. Those of MTU, rate and lifetime come with their fields.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -46,6 +48,22 @@ using ComponentMask = std::uint64_t;
 
 constexpr ComponentMask component(unsigned bit) { return ComponentMask{1} << bit; }
 constexpr bool has_all(ComponentMask mask, ComponentMask bits) { return (mask & bits) == bits; }
+
+/// In a record's `kComponents`, the widths of its fields in bits: a field that is never compared.
+constexpr int reserved(int width) { return -width; }
+
+/// Whole bytes in a record of type `Owner`, such as an attribute that it wraps.
+template <class Owner, std::size_t Size>
+struct BytesField {
+  std::size_t first_byte;
+
+  std::span<const std::uint8_t, Size> of(const Owner& record) const {
+    return std::span<const std::uint8_t, Size>{record.bytes.data() + first_byte, Size};
+  }
+  void put(Owner& record, const std::array<std::uint8_t, Size>& bytes) const {
+    std::copy_n(bytes.data(), Size, record.bytes.data() + first_byte);
+  }
+};
 
 /// A GID in a record of type `Owner`.
 template <class Owner>
@@ -117,6 +135,15 @@ struct SaHeader : Layout<SaHeader, 56> {
   /// The distance between records, in units of eight bytes.
   static constexpr At<std::uint16_t> kAttributeOffset{352, 16};
   static constexpr At<ComponentMask> kComponentMask{384, 64};
+
+  static SaHeader request(Method method, SaAttribute attribute) {
+    return SaHeader{}
+        .set(kBaseVersion, 1)
+        .set(kClass, MadClass::kSubnetAdministration)
+        .set(kClassVersion, kVersion)
+        .set(kMethod, method)
+        .set(kAttribute, attribute);
+  }
 };
 
 }  // namespace weft

@@ -1,0 +1,110 @@
+#include "sa/directory.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <tuple>
+
+namespace weft::sa {
+namespace {
+
+/// OpenSM lists GUIDs by their last byte first. Scripts see the same order under both managers.
+std::uint64_t rank_of(Guid guid) { return __builtin_bswap64(guid.value()); }
+
+bool is_in_service(const Node* node) { return node != nullptr && is_unicast(node->lid); }
+
+auto identity_of(const Node& node) {
+  return std::tuple{node.port_guid(), node.node_guid(),  node.lid,
+                    node.lmc,         node.number_of(0), node.info.get(NodeInfo::kNodeType)};
+}
+
+/// `entry_of(resident)` gives the entry that a node has in this list, if any.
+template <class EntryOf>
+void amend_list(std::vector<Directory::Entry>& list, const Directory& directory, EntryOf entry_of) {
+  const auto sorted_entries = [&](const std::vector<Directory::Resident>& residents) {
+    std::vector<Directory::Entry> entries;
+    for (const Directory::Resident& resident : residents) {
+      if (const std::optional<Directory::Entry> entry = entry_of(resident))
+        entries.push_back(*entry);
+    }
+    std::sort(entries.begin(), entries.end());
+    return entries;
+  };
+  const auto gone = sorted_entries(directory.departures());
+  const auto come = sorted_entries(directory.arrivals());
+  std::vector<Directory::Entry> kept;
+  kept.reserve(list.size());
+  std::set_difference(list.begin(), list.end(), gone.begin(), gone.end(), std::back_inserter(kept));
+  list.resize(kept.size() + come.size());
+  std::merge(kept.begin(), kept.end(), come.begin(), come.end(), list.begin());
+}
+
+}  // namespace
+
+Directory::Directory(SubnetViewPtr view, const Directory* previous) : view_{std::move(view)} {
+  const Topology nothing;
+  find_moves(previous != nullptr ? previous->topology() : nothing);
+  if (previous != nullptr && arrivals_.empty() && departures_.empty()) {
+    index_ = previous->index_;
+    return;
+  }
+  Index index = previous != nullptr ? *previous->index_ : Index{};
+  amend(index);
+  index_ = std::make_shared<const Index>(std::move(index));
+}
+
+void Directory::find_moves(const Topology& before) {
+  const auto compare = [this](NodeRef::Kind kind, const auto& old_nodes, const auto& new_nodes) {
+    for (std::uint32_t slot = 0; slot < std::max(old_nodes.size(), new_nodes.size()); ++slot) {
+      const Node* was = slot < old_nodes.size() ? old_nodes[slot].get() : nullptr;
+      const Node* is = slot < new_nodes.size() ? new_nodes[slot].get() : nullptr;
+      if (was == is) continue;
+      if (was != nullptr && is != nullptr && identity_of(*was) == identity_of(*is)) continue;
+      if (is_in_service(was)) departures_.push_back({{kind, slot}, old_nodes[slot]});
+      if (is_in_service(is)) arrivals_.push_back({{kind, slot}, new_nodes[slot]});
+    }
+  };
+  compare(NodeRef::Kind::kSwitch, before.switches, topology().switches);
+  compare(NodeRef::Kind::kHost, before.hosts, topology().hosts);
+}
+
+void Directory::amend(Index& index) const {
+  const auto assign_lids_to = [&index](const Node& node, NodeRef owner) {
+    const std::size_t end = node.lid.value() + node.lid_count();
+    if (index.by_lid.size() < end) index.by_lid.resize(end);
+    std::fill_n(index.by_lid.begin() + node.lid.value(), node.lid_count(), owner);
+  };
+  for (const Resident& resident : departures_) assign_lids_to(*resident.node, NodeRef{});
+  for (const Resident& resident : arrivals_) assign_lids_to(*resident.node, resident.ref);
+
+  const auto port_entry = [](const Resident& resident) {
+    return std::optional{Entry{rank_of(resident.node->port_guid()), PortNum{}, resident.ref}};
+  };
+  amend_list(index.by_port_guid, *this, port_entry);
+  amend_list(index.by_node_guid, *this, [](const Resident& resident) {
+    return Entry{rank_of(resident.node->node_guid()), resident.node->number_of(0), resident.ref};
+  });
+  amend_list(index.routers, *this, [&](const Resident& resident) {
+    const bool is_router = resident.node->info.get(NodeInfo::kNodeType) == NodeType::kRouter;
+    return is_router ? port_entry(resident) : std::nullopt;
+  });
+}
+
+NodeRef Directory::by_lid(Lid lid) const {
+  return lid.value() < index_->by_lid.size() ? index_->by_lid[lid.value()] : NodeRef{};
+}
+
+NodeRef Directory::by_port_guid(Guid guid) const {
+  const auto ports = in_port_order();
+  const std::uint64_t rank = rank_of(guid);
+  const auto found = std::partition_point(ports.begin(), ports.end(),
+                                          [rank](const Entry& entry) { return entry.rank < rank; });
+  return found != ports.end() && found->rank == rank ? found->node : NodeRef{};
+}
+
+bool Directory::is_local(Gid gid) const {
+  constexpr std::uint64_t kLinkLocalTopBits = 0xFE80 >> 6;
+  return gid.prefix == options().ports.subnet_prefix || gid.prefix >> 54 == kLinkLocalTopBits;
+}
+
+}  // namespace weft::sa

@@ -1,0 +1,194 @@
+#include "sa/server.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::sa {
+namespace {
+
+/// A turn gives one source fewer answers than the port reads in between. So a flood piles up in
+/// that source's own queue, and not in the kernel's, where every other host would wait behind it.
+constexpr std::size_t kAnswersPerSourceAndTurn = 16;
+constexpr std::size_t kAnswersPerTurn = 256;
+
+constexpr std::size_t kLargestSpareBuffer = std::size_t{64} << 10;
+/// The kernel resends the segments of a table this often.
+constexpr std::uint32_t kSegmentRetries = 3;
+
+bool expects_response(const SaHeader& header) {
+  constexpr Method kSend{0x03};
+  const Method method = header.get(SaHeader::kMethod);
+  return header.get(SaHeader::kClass) == MadClass::kSubnetAdministration &&
+         !header.get(SaHeader::kIsResponse) && method != kSend && method != Method::kTrap &&
+         method != Method::kTrapRepress;
+}
+
+}  // namespace
+
+Server::Server(SaSurroundings surroundings, Registry& registry, MulticastActor& multicast,
+               Tallies& tallies, SaLatencyObserver on_answer)
+    : loop_{surroundings.loop},
+      port_{surroundings.port},
+      registry_{registry},
+      multicast_{multicast},
+      tallies_{tallies},
+      on_answer_{std::move(on_answer)} {
+  port_.listen([this](const Arrival& arrival) { receive(arrival); });
+}
+
+void Server::on_view(const SubnetViewPtr& view) {
+  registry_.on_view(view);
+  if (!registry_.directory()) return;
+  for (const Request& request : std::exchange(early_, {})) admit(request);
+}
+
+void Server::receive(const Arrival& arrival) {
+  Request request{
+      .header = SaHeader::from(arrival.bytes), .from = arrival.from, .arrived = loop_.now()};
+  // The kernel has done all there is to do about the fate of our Reports.
+  if (arrival.timed_out || request.method() == Method::kReportResponse) return;
+  tallies_.requests.add();
+  if (arrival.bytes.size() < SaHeader::kSize || !expects_response(request.header)) {
+    return tallies_.ignored.add();
+  }
+  const auto data = arrival.bytes.subspan(SaHeader::kSize);
+  std::copy_n(data.begin(), std::min(data.size(), request.data.size()), request.data.begin());
+  admit(request);
+}
+
+void Server::admit(Request request) {
+  const DirectoryPtr& directory = registry_.directory();
+  const NodeRef sender = directory ? directory->by_lid(request.from.lid) : NodeRef{};
+  if (!sender) return keep_for_next_view(request);
+  request.source = directory->node(sender).lid;
+  switch (backlog_for(request).push(request)) {
+    case Backlog::Admission::kRepeat:
+      return tallies_.repeats.add();
+    case Backlog::Admission::kFull:
+      return tallies_.shed.add();
+    case Backlog::Admission::kQueued:
+      tallies_.waiting.add();
+      return ask_for_turn();
+  }
+}
+
+void Server::keep_for_next_view(const Request& request) {
+  early_.push_back(request);
+  while (!early_.empty() && (early_.size() > limits::kEarly ||
+                             loop_.now() - early_.front().arrived > limits::kPatience)) {
+    early_.pop_front();
+    tallies_.ignored.add();
+  }
+}
+
+Backlog& Server::backlog_for(const Request& request) {
+  return request.wants_table() ? tables_ : request.is_change() ? changes_ : lookups_;
+}
+
+bool Server::can_start_table() const {
+  return tables_.sources_ready() > 0 && tables_under_way_ < limits::kTablesAtOnce;
+}
+
+void Server::ask_for_turn() {
+  const bool has_work = lookups_.sources_ready() > 0 || changes_.sources_ready() > 0 ||
+                        can_start_table() || !searches_.empty();
+  if (!has_work || std::exchange(turn_is_posted_, true)) return;
+  loop_.post([this] { take_turn(); });
+}
+
+void Server::take_turn() {
+  serve_some(lookups_);
+  serve_some(changes_);
+  serve_some(tables_);
+  resume_one_search();
+  turn_is_posted_ = false;
+  ask_for_turn();
+}
+
+void Server::serve_some(Backlog& backlog) {
+  const std::size_t count =
+      std::min(kAnswersPerTurn, kAnswersPerSourceAndTurn * backlog.sources_ready());
+  std::size_t effort = 0;
+  for (std::size_t served = 0; served < count && effort < 4 * limits::kEffortPerSlice; ++served) {
+    if (&backlog == &tables_ && !can_start_table()) return;
+    const auto request = backlog.take();
+    if (!request) return;
+    effort += serve(*request);
+  }
+}
+
+std::size_t Server::serve(const Request& request) {
+  const DirectoryPtr& directory = registry_.directory();
+  const bool is_known =
+      directory && directory->by_lid(request.from.lid) && registry_.is_genuine(request);
+  const auto trust = is_known ? trust_in(request, directory->options()) : std::nullopt;
+  if (!trust || loop_.now() - request.arrived > limits::kPatience) {
+    (trust ? tallies_.shed : tallies_.ignored).add();
+    retire(request);
+    return 0;
+  }
+  Exchange exchange{request, directory, *trust, std::exchange(spare_buffer_, {})};
+  const auto change = registry_.serve(exchange);
+  const std::size_t effort = exchange.effort();
+  if (change) {
+    submit(std::move(exchange), *change);
+  } else if (exchange.is_searching()) {
+    if (request.wants_table()) ++tables_under_way_;
+    searches_.push_back(std::move(exchange));
+  } else {
+    answer(exchange);
+  }
+  return effort;
+}
+
+void Server::resume_one_search() {
+  if (searches_.empty()) return;
+  Exchange& exchange = searches_.front();
+  if (registry_.directory()) exchange.resume();
+  if (registry_.directory() && exchange.is_searching()) {
+    return searches_.splice(searches_.end(), searches_, searches_.begin());
+  }
+  if (exchange.request().wants_table()) --tables_under_way_;
+  answer(exchange);
+  searches_.pop_front();
+}
+
+void Server::submit(Exchange exchange, const MulticastRequest& change) {
+  const auto held = submitted_.insert(submitted_.end(), std::move(exchange));
+  multicast_.submit(change, [this, held](const MulticastAnswer& outcome) {
+    loop_.post([this, held, outcome] {
+      held->refuse(outcome.status);
+      held->add(outcome.record);
+      answer(*held);
+      submitted_.erase(held);
+      ask_for_turn();
+    });
+  });
+}
+
+void Server::answer(Exchange& exchange) {
+  const Request& request = exchange.request();
+  const auto mad = exchange.seal();
+  // Linux takes "busy" for a failure, but asks again after silence.
+  if (!registry_.directory() || exchange.status() == mad_status::kBusy) {
+    tallies_.ignored.add();
+  } else if (port_.send(mad, request.from,
+                        {.retries = request.wants_table() ? kSegmentRetries : 0})) {
+    tallies_.answers.add();
+    if (exchange.is_refused()) tallies_.refusals.add();
+    if (on_answer_) on_answer_(loop_.now() - request.arrived);
+  } else {
+    // Most likely the kernel is still sending this table for an earlier copy of the request.
+    tallies_.repeats.add();
+  }
+  retire(request);
+  if (auto buffer = exchange.release(); buffer.capacity() <= kLargestSpareBuffer)
+    spare_buffer_ = std::move(buffer);
+}
+
+void Server::retire(const Request& request) {
+  backlog_for(request).done(request);
+  tallies_.waiting.set(lookups_.size() + changes_.size() + tables_.size());
+}
+
+}  // namespace weft::sa

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "weft/config/partitions.hpp"
+#include "weft/fabric/topology.hpp"
+
+namespace weft::sa {
+
+constexpr bool is_empty(PKey key) { return partition_of(key) == PartitionId{0}; }
+
+/// A port's P_Keys. One whose table is not managed holds what it had at power-on.
+std::span<const PKey> pkeys_of(const Port& port);
+
+/// The port's key for the partition of `key`: the full one if it holds both.
+std::optional<PKey> membership(const Port& port, PKey key);
+
+/// Both ports are in the partition of `key`, and at least one is a full member.
+bool can_talk_in(const Port& left, const Port& right, PKey key);
+
+/// Whether the SA may tell a requester at `viewer` about `port`.
+bool can_see(const Port& viewer, const Port& port);
+
+}  // namespace weft::sa
