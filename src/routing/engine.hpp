@@ -74,5 +74,10 @@ Result<Pass> route_ftree(const EngineInput& input);
 Result<Pass> route_updn(const EngineInput& input);
 Result<Pass> route_dnup(const EngineInput& input);
 Result<Pass> route_minhop(const EngineInput& input);
+Result<Pass> route_dor(const EngineInput& input);
+Result<Pass> route_lash(const EngineInput& input);
+Result<Pass> route_sssp(const EngineInput& input);
+Result<Pass> route_dfsssp(const EngineInput& input);
+Result<Pass> route_file(const EngineInput& input);
 
 }  // namespace weft

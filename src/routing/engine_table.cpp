@@ -7,7 +7,9 @@ const EngineTraits* find_engine(Engine engine) {
   static constexpr EngineTraits kEngines[] = {
       {Engine::kAuto, route_auto, true, true},      {Engine::kFtree, route_ftree, true, true},
       {Engine::kUpdn, route_updn, true, false},     {Engine::kDnup, route_dnup, true, false},
-      {Engine::kMinhop, route_minhop, false, true},
+      {Engine::kMinhop, route_minhop, false, true}, {Engine::kDor, route_dor, false, true},
+      {Engine::kLash, route_lash, true, true},      {Engine::kSssp, route_sssp, false, true},
+      {Engine::kDfsssp, route_dfsssp, true, true},  {Engine::kFile, route_file, false, false},
   };
   for (const EngineTraits& traits : kEngines) {
     if (traits.engine == engine) return &traits;

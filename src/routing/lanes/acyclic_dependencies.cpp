@@ -14,49 +14,44 @@ AcyclicDependencies::AcyclicDependencies(std::size_t channel_count)
 }
 
 bool AcyclicDependencies::try_add(std::span<const Dependency> dependencies) {
-  missing_.clear();
+  wanted_.clear();
   for (const Dependency dependency : dependencies) {
-    const Arc& known = arc(dependency);
-    if (known.refused_in == epoch_) return false;
-    if (known.uses == 0) missing_.push_back(dependency);
+    wanted_.push_back(locate(dependency));
+    if (arc(wanted_.back()).refused_in == epoch_) return false;
   }
-  for (std::size_t added = 0; added < missing_.size(); ++added) {
-    if (make_way_for(missing_[added])) {
-      use(missing_[added]);
-      continue;
+  for (std::size_t added = 0; added < wanted_.size(); ++added) {
+    const Dependency dependency = dependencies[added];
+    Arc& wanted = arc(wanted_[added]);
+    if (wanted.uses == 0 && !make_way_for(dependency)) {
+      bool had_help = false;
+      while (added > 0) had_help |= release(wanted_[--added]);
+      // Only a refusal that the rest of this call had no part in holds for other paths.
+      if (!had_help || !make_way_for(dependency)) wanted.refused_in = epoch_;
+      return false;
     }
-    for (std::size_t undone = 0; undone < added; ++undone) release(missing_[undone]);
-    // Only a refusal that the undone ones had no part in holds for other paths.
-    if (added == 0 || !make_way_for(missing_[added])) arc(missing_[added]).refused_in = epoch_;
-    return false;
+    if (wanted.uses++ == 0) predecessors_[dependency.to].push_back(dependency.from);
   }
-  for (const Dependency dependency : dependencies) use(dependency);
-  for (const Dependency dependency : missing_) release(dependency);
   return true;
 }
 
 void AcyclicDependencies::remove(std::span<const Dependency> dependencies) {
   for (const Dependency dependency : dependencies) {
-    if (release(dependency)) ++epoch_;
+    if (release(locate(dependency))) ++epoch_;
   }
 }
 
-AcyclicDependencies::Arc& AcyclicDependencies::arc(Dependency dependency) {
+AcyclicDependencies::ArcRef AcyclicDependencies::locate(Dependency dependency) {
   std::vector<Arc>& arcs = arcs_[dependency.from];
-  for (Arc& known : arcs) {
-    if (known.to == dependency.to) return known;
-  }
-  return arcs.emplace_back(Arc{.to = dependency.to});
+  std::uint32_t position = 0;
+  while (position < arcs.size() && arcs[position].to != dependency.to) ++position;
+  if (position == arcs.size()) arcs.push_back({.to = dependency.to});
+  return {dependency.from, position};
 }
 
-void AcyclicDependencies::use(Dependency dependency) {
-  if (arc(dependency).uses++ == 0) predecessors_[dependency.to].push_back(dependency.from);
-}
-
-bool AcyclicDependencies::release(Dependency dependency) {
-  Arc& known = arc(dependency);
+bool AcyclicDependencies::release(ArcRef ref) {
+  Arc& known = arc(ref);
   if (known.uses == 0 || --known.uses > 0) return false;
-  std::erase(predecessors_[dependency.to], dependency.from);
+  std::erase(predecessors_[known.to], ref.from);
   return true;
 }
 

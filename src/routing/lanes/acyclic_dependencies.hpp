@@ -34,10 +34,15 @@ class AcyclicDependencies {
     std::uint32_t refused_in = 0;
   };
 
-  Arc& arc(Dependency dependency);
-  void use(Dependency dependency);
+  struct ArcRef {
+    std::uint32_t from;
+    std::uint32_t position;
+  };
+
+  ArcRef locate(Dependency dependency);
+  Arc& arc(ArcRef ref) { return arcs_[ref.from][ref.position]; }
   /// True if it was the last use.
-  bool release(Dependency dependency);
+  bool release(ArcRef ref);
   /// Reorders so that `from` precedes `to`. False if `to` leads to `from`.
   bool make_way_for(Dependency dependency);
 
@@ -46,7 +51,7 @@ class AcyclicDependencies {
   std::vector<std::uint32_t> place_;
   std::uint32_t epoch_ = 1;
 
-  std::vector<Dependency> missing_;
+  std::vector<ArcRef> wanted_;
   std::vector<std::uint64_t> seen_in_;
   std::uint64_t search_ = 0;
   std::vector<std::uint32_t> ahead_;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "routing/engine.hpp"
+
+namespace weft {
+
+/// Routes one destination after another, each along the allowed paths that carry the fewest routes
+/// so far. The allowed links form an acyclic graph that serves all the LIDs of a switch, so a LID
+/// costs one pass outwards to choose and one pass inwards to add its load.
+class CheapestPaths {
+ public:
+  explicit CheapestPaths(const SwitchGraph& graph);
+
+  /// Allows the shortest paths to `destination`.
+  void aim_at(Vertex destination);
+  /// Allows the links that `allowed` marks, by `LinkId`. Switches that they lead in circles or to
+  /// a dead end get no route.
+  void aim_at(Vertex destination, const std::vector<bool>& allowed);
+
+  /// The switches that have a route, the destination first.
+  std::span<const Vertex> reached() const { return order_; }
+
+  /// Chooses an exit for each switch, and counts `weight` routes for each host that sends.
+  void route(std::uint32_t weight);
+  /// Of the switch at this position in `reached()`, but for the first.
+  const GraphLink& exit(std::size_t position) const { return graph_.links[chosen_[position].link]; }
+
+  /// Routes each LID of a port on the present destination. Switch LIDs add no load.
+  void route_into(NewTables& tables, const Endpoint& target);
+
+ private:
+  struct Option {
+    LinkId link;
+    /// A position in `order_`.
+    std::uint32_t next;
+  };
+
+  void start_from(Vertex destination);
+  void reach(Vertex v);
+
+  const SwitchGraph& graph_;
+  std::vector<std::uint64_t> loads_;
+  std::vector<Vertex> order_;
+  std::vector<std::uint32_t> position_of_;
+  /// The rest are by position. The options of position p end at `options_end_[p]`.
+  std::vector<Option> options_;
+  std::vector<std::uint32_t> options_end_;
+  std::vector<std::uint32_t> senders_;
+  std::vector<std::uint64_t> costs_;
+  std::vector<Option> chosen_;
+  std::vector<std::uint32_t> passing_;
+};
+
+}  // namespace weft
