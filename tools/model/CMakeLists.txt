@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(weft_model STATIC ${sources})
+add_library(weft::model ALIAS weft_model)
+target_include_directories(weft_model PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(weft_model PUBLIC weft::actors)
+weft_strict_warnings(weft_model)

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/clock.hpp"
+#include "weft/wire/node_info.hpp"
+#include "weft/wire/notice.hpp"
+#include "weft/wire/port_info.hpp"
+#include "weft/wire/qos_tables.hpp"
+#include "weft/wire/switch_info.hpp"
+
+namespace weft::model {
+
+using DeviceId = std::uint32_t;
+
+/// A port of a device. An *end port* has a LID: port 0 of a switch, or any port of another device.
+struct PortId {
+  DeviceId device = 0;
+  unsigned number = 0;
+
+  auto operator<=>(const PortId&) const = default;
+};
+
+enum class Speed : std::uint8_t { kSdr, kDdr, kQdr, kFdr, kEdr, kHdr, kNdr };
+
+class Descriptor;
+
+/// A trap that is sent again and again until its TrapRepress arrives.
+struct PendingTrap {
+  Notice notice;
+  std::uint64_t transaction = 0;
+  bool sent = false;
+};
+
+struct DevicePort {
+  Guid guid;
+  PortInfo info;
+  /// The other end of the cable, whether or not the link is up.
+  std::optional<PortId> cable;
+  /// Where the cable led before it was pulled.
+  std::optional<PortId> last_cable;
+  bool training = false;
+
+  std::vector<PKey> pkeys;
+  /// For packets that leave here, by input port; an adapter has one. Empty is all zeros.
+  std::vector<SlToVlTable> sl_to_vl;
+  std::vector<VlArbitrationBlock> arbitration;
+
+  // The rest is for end ports.
+  std::vector<Guid> guids;
+  /// How many Sets have carried ClientReregister.
+  unsigned reregistrations = 0;
+  std::optional<TimePoint> lease_ends;
+  std::vector<PendingTrap> traps;
+  Clock::Ticket trap_timer;
+  std::optional<TimePoint> last_trap;
+  unsigned queued_smps = 0;
+  TimePoint busy_until;
+  std::vector<Descriptor*> descriptors;
+
+  Lid lid() const { return info.get(PortInfo::kLid); }
+  unsigned lid_count() const { return 1U << info.get(PortInfo::kLmc); }
+  bool owns(Lid other) const {
+    return lid() != kNoLid && (other.value() ^ lid().value()) < static_cast<int>(lid_count());
+  }
+  bool is_up() const { return info.state() != PortState::kDown; }
+  bool is_active() const { return info.state() == PortState::kActive; }
+  /// Nothing if the port discards packets of this service level.
+  std::optional<unsigned> lane_for(unsigned input, unsigned service_level) const;
+};
+
+/// What a device holds. Tests may change any of it behind the manager's back.
+struct Device {
+  static constexpr std::size_t kMaxPositions = 16;
+
+  NodeInfo info;
+  std::string description;
+  SwitchInfo switch_info;
+  /// By port number. Only a switch uses the first.
+  std::vector<DevicePort> ports;
+  /// The exit port by LID, as far as it has been written.
+  std::vector<std::uint8_t> lft;
+  /// Port masks by MLID and position, as far as they have been written.
+  std::vector<std::array<std::uint16_t, kMaxPositions>> mft;
+
+  bool powered = true;
+  /// Its agent takes no SMP and passes on no directed one. Other traffic is still forwarded.
+  bool hung = false;
+  /// Extended speeds read as zero unless bit 31 of the PortInfo modifier is set.
+  bool hides_extended_speeds = false;
+  /// These replace the fabric's `Conditions` for this device.
+  std::optional<Duration> hop_latency;
+  std::optional<Duration> service_time;
+  std::optional<unsigned> queue_depth;
+  std::optional<double> loss;
+  unsigned boots = 0;
+
+  bool is_switch() const { return info.get(NodeInfo::kNodeType) == NodeType::kSwitch; }
+  unsigned port_count() const { return info.get(NodeInfo::kPortCount); }
+
+  /// Where a switch sends a unicast LID: 0 is itself, and nothing is a discard.
+  std::optional<unsigned> exit_for(Lid lid) const {
+    if (lid.value() >= lft.size() || lid > switch_info.get(SwitchInfo::kLinearFdbTop)) return {};
+    const unsigned exit = lft[lid.value()];
+    return exit < ports.size() ? std::optional{exit} : std::nullopt;
+  }
+
+  /// Forgets all that a manager wrote, and leaves every link down.
+  void reset();
+  /// The port supports and enables all speeds up to `top`, from its next training on.
+  void set_top_speed(unsigned number, Speed top);
+};
+
+}  // namespace weft::model

@@ -1,0 +1,223 @@
+// How a packet gets from its sender to an agent or a kernel. Its whole route is decided at the
+// moment it is sent; it arrives after the latency of each hop.
+#include <algorithm>
+
+#include "model/agent.hpp"
+#include "model/kernel.hpp"
+
+namespace weft::model {
+
+struct Fabric::Journey {
+  /// The port that the packet last came in by; at first, its sender.
+  PortId at;
+  Duration latency{};
+  unsigned hops = 0;
+};
+
+namespace {
+
+constexpr unsigned kLongestRoute = 255;
+constexpr Duration kRmppSegmentTime = std::chrono::microseconds{1};
+
+/// A switch port lets a host send with the keys in its table, and receive what matches them.
+bool passes_enforcement(const DevicePort& port, PKey key, bool inbound) {
+  if (!port.info.get(inbound ? PortInfo::kEnforceInbound : PortInfo::kEnforceOutbound)) return true;
+  return std::ranges::any_of(
+      port.pkeys, [&](PKey entry) { return pkeys_admit(entry, key) || (inbound && entry == key); });
+}
+
+void corrupt_header(Mad& mad, Random& random) {
+  const auto noise = static_cast<std::uint8_t>(random.between(1, 255));
+  constexpr std::array<std::size_t, 6> kVersionStatusAttributeAndModifier{2, 5, 16, 17, 22, 23};
+  mad.bytes[random.pick(kVersionStatusAttributeAndModifier)] ^= noise;
+  for (std::uint8_t& byte : mad.smp_data()) byte = static_cast<std::uint8_t>(random.next());
+}
+
+void garble_data(Mad& mad, Random& random) {
+  for (unsigned count = random.between(1, 4); count > 0; --count) {
+    mad.smp_data()[random.below(64)] = static_cast<std::uint8_t>(random.next());
+  }
+}
+
+}  // namespace
+
+bool Fabric::cross_link(Journey& journey, unsigned exit) const {
+  const Device& from = device(journey.at.device);
+  if (exit == 0 || exit > from.port_count()) return false;
+  const auto far = peer({journey.at.device, exit});
+  if (!far) return false;
+  journey.at = *far;
+  journey.latency += from.hop_latency.value_or(conditions.hop_latency);
+  return ++journey.hops <= kLongestRoute;
+}
+
+bool Fabric::walk_directed(Journey& journey, Packet& packet) const {
+  Mad& mad = packet.mad;
+  const unsigned hops = mad.get(Mad::kHopCount);
+  const bool returning = mad.get(Mad::kReturning);
+  // The route may start with a LID-routed part, which the response then ends with.
+  const Lid origin = mad.get(Mad::kDrSlid);
+  if (mad.get(Mad::kDrDlid) != kPermissiveLid) return false;
+  if (!returning && origin != kPermissiveLid && !walk_by_lid(journey, packet, packet.to.lid)) {
+    return false;
+  }
+  for (unsigned hop = 1; hop <= hops; ++hop) {
+    const Device& here = device(journey.at.device);
+    if (journey.hops > 0 && (!here.is_switch() || here.hung)) return false;
+    if (!cross_link(journey,
+                    returning ? mad.return_path()[hops + 1 - hop] : mad.initial_path()[hop])) {
+      return false;
+    }
+    if (!returning) mad.return_path()[hop] = static_cast<std::uint8_t>(journey.at.number);
+  }
+  mad.set(Mad::kHopPointer, static_cast<std::uint8_t>(returning ? 0 : hops + 1));
+  if (origin == kPermissiveLid) packet.source_lid = kPermissiveLid;
+  return !returning || origin == kPermissiveLid || walk_by_lid(journey, packet, origin);
+}
+
+bool Fabric::walk_by_lid(Journey& journey, const Packet& packet, Lid destination) const {
+  const unsigned start = journey.hops;
+  if (port(end_port_of(journey.at)).owns(destination)) return true;
+  while (true) {
+    const Device& here = device(journey.at.device);
+    if (!here.is_switch() && journey.hops > start) return port(journey.at).owns(destination);
+    const auto exit = here.is_switch() ? here.exit_for(destination) : journey.at.number;
+    if (!exit) return false;
+    if (*exit == 0) return here.ports[0].owns(destination);
+    const DevicePort& out = here.ports[*exit];
+    const unsigned input = here.is_switch() ? journey.at.number : 0;
+    if (!cross_link(journey, *exit)) return false;
+    // SMPs travel on VL15, which needs only a trained link and knows no partitions.
+    if (packet.is_smp()) continue;
+    const DevicePort& in = port(journey.at);
+    if (!out.is_active() || in.info.state() < PortState::kArmed ||
+        !out.lane_for(input, packet.to.service_level & 0xF) ||
+        !passes_enforcement(out, packet.pkey, false) ||
+        !passes_enforcement(in, packet.pkey, true)) {
+      return false;
+    }
+  }
+}
+
+void Fabric::count_request(const Packet& packet) {
+  const Method method = packet.mad.get(Mad::kMethod);
+  if (method != Method::kGet && method != Method::kSet) return;
+  SenderCounters& sent = counters.by_sender[packet.sender];
+  for (SmpCount* count : {&sent.total, &sent.by_attribute[packet.mad.get(Mad::kAttribute)]}) {
+    ++(method == Method::kSet ? count->sets : count->gets);
+  }
+  if (!counters.first_smp) counters.first_smp = now();
+  counters.last_smp = now();
+  if (method == Method::kSet) counters.last_set = now();
+}
+
+std::optional<PortId> Fabric::transmit(Packet packet) {
+  if (!device(packet.sender.device).powered) return std::nullopt;
+  const DevicePort& source = port(packet.sender);
+  packet.source_lid = Lid{source.lid().value() | (packet.to.path_bits & (source.lid_count() - 1))};
+  if (packet.is_smp()) {
+    count_request(packet);
+  } else {
+    ++counters.gmps;
+    if (packet.to.pkey_index >= source.pkeys.size()) return std::nullopt;
+    packet.pkey = source.pkeys[packet.to.pkey_index];
+    const std::size_t alias = packet.to.global ? packet.to.global->gid_index : 0;
+    packet.source_gid = {
+        source.info.get(PortInfo::kGidPrefix),
+        alias != 0 && alias < source.guids.size() ? source.guids[alias] : source.guid};
+  }
+  Journey journey{packet.sender};
+  if (!(packet.is_directed() ? walk_directed(journey, packet)
+                             : walk_by_lid(journey, packet, packet.to.lid))) {
+    return std::nullopt;
+  }
+  launch(std::move(packet), journey);
+  return end_port_of(journey.at);
+}
+
+void Fabric::launch(Packet packet, const Journey& journey) {
+  const bool for_kernel = !packet.is_smp() || packet.mad.get(Mad::kIsResponse) ||
+                          packet.mad.get(Mad::kMethod) == Method::kTrap;
+  Duration delay = journey.latency + kRmppSegmentTime * (packet.message.size() / 200);
+  unsigned copies = 1;
+  if (journey.hops > 0) {
+    const Device& remote = device(for_kernel ? packet.sender.device : journey.at.device);
+    const double loss =
+        packet.is_smp() ? remote.loss.value_or(conditions.loss) : conditions.gmp_loss;
+    if (random_.chance(loss / 2)) {
+      ++counters.lost;
+      return;
+    }
+  }
+  if (journey.hops > 0 && packet.is_smp()) {
+    if (random_.chance(conditions.repeated)) copies = 2;
+    if (for_kernel) {
+      if (random_.chance(conditions.late)) delay += random_.up_to(conditions.longest_delay);
+      if (random_.chance(conditions.garbled)) garble_data(packet.mad, random_);
+      if (packet.is_response() && random_.chance(conditions.corrupted)) {
+        corrupt_header(packet.mad, random_);
+      }
+    }
+  }
+  const auto shared = std::make_shared<Packet>(std::move(packet));
+  for (; copies > 0; --copies) {
+    clock_.after(delay, [this, shared, for_kernel, arrival = journey.at] {
+      if (!device(arrival.device).powered) return;
+      if (for_kernel) return Descriptor::dispatch(*this, end_port_of(arrival), *shared);
+      enqueue(arrival, shared);
+    });
+  }
+}
+
+void Fabric::enqueue(PortId arrival, std::shared_ptr<Packet> packet) {
+  const Device& target = device(arrival.device);
+  DevicePort& end = port(end_port_of(arrival));
+  if (target.hung) return;
+  // A port's own SMPs reach its agent without crossing a link, so VL15 cannot drop them.
+  const bool is_local = packet->sender == arrival;
+  if (!is_local && end.queued_smps >= target.queue_depth.value_or(conditions.queue_depth)) {
+    ++counters.overflowed;
+    return;
+  }
+  if (!is_local) counters.deepest_queue = std::max(counters.deepest_queue, ++end.queued_smps);
+  end.busy_until =
+      std::max(end.busy_until, now()) + target.service_time.value_or(conditions.service_time);
+  clock_.after(end.busy_until - now(),
+               [this, arrival, is_local, packet = std::move(packet), boots = target.boots] {
+                 if (device(arrival.device).boots != boots) return;
+                 if (!is_local) --port(end_port_of(arrival)).queued_smps;
+                 if (!device(arrival.device).hung) serve(arrival, *packet);
+               });
+}
+
+void Fabric::serve(PortId arrival, const Packet& packet) {
+  const PortId end = end_port_of(arrival);
+  const Mad& request = packet.mad;
+  const Method method = request.get(Mad::kMethod);
+  if (method == Method::kTrapRepress) {
+    // One with an agent's number in its transaction ID answers a program's trap, not the device's.
+    const std::uint64_t transaction = request.get(Mad::kTransactionId);
+    if (transaction >> 32 != 0) return Descriptor::dispatch(*this, end, packet);
+    if (passes_key_check(*this, end, packet)) repress_trap(end, transaction);
+    return;
+  }
+  const SmpEvent event{packet.sender, end, request, packet.submitted};
+  if (request.get(Mad::kBaseVersion) != 1 || (on_request && !on_request(event))) return;
+  if (event.attribute() == AttributeId::kSmInfo) return Descriptor::dispatch(*this, end, packet);
+  if (!passes_key_check(*this, end, packet)) return;
+
+  SmpData data{};
+  std::uint16_t status = mad_status::kBadVersion;
+  if (request.get(Mad::kClassVersion) == 1) {
+    status = method == Method::kGet || method == Method::kSet
+                 ? serve_attribute(*this, arrival, request, data)
+                 : mad_status::kBadMethod;
+  }
+  if (status != mad_status::kOk) ++counters.refused;
+  Packet response = response_to(packet, end, status);
+  std::ranges::copy(data, response.mad.smp_data().begin());
+  if (event.is_set() && on_set) on_set(event);
+  if (!on_response || on_response(event, response.mad)) transmit(std::move(response));
+}
+
+}  // namespace weft::model
