@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <queue>
-#include <unordered_map>
 
 namespace weft {
 
@@ -33,16 +32,7 @@ std::vector<const Endpoint*> hosts_in_routing_order(const SwitchGraph& graph,
   std::stable_sort(hosts.begin(), hosts.end(), [&](const Endpoint* a, const Endpoint* b) {
     return graph.host_count(a->at) > graph.host_count(b->at);
   });
-  if (options.routing_order.empty()) return hosts;
-
-  std::unordered_map<Guid, std::size_t> lines;
-  for (const Guid guid : options.routing_order) lines.try_emplace(guid, lines.size());
-  const auto line_of = [&](const Endpoint* host) {
-    const auto listed = lines.find(host->node->port_guid());
-    return listed != lines.end() ? listed->second : lines.size();
-  };
-  std::stable_sort(hosts.begin(), hosts.end(),
-                   [&](const Endpoint* a, const Endpoint* b) { return line_of(a) < line_of(b); });
+  sort_by_routing_order(hosts, options, [](const Endpoint* host) { return host; });
   return hosts;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <unordered_map>
 #include <vector>
 
 #include "routing/switch_graph.hpp"
@@ -52,6 +54,21 @@ class NewTables {
   const SwitchGraph& graph_;
   std::vector<Lft::Row> rows_;
 };
+
+/// Moves the items whose `host_of` is in `routing_order` to the front, in its order.
+template <class Item, class HostOf>
+void sort_by_routing_order(std::vector<Item>& items, const RoutingOptions& options,
+                           HostOf host_of) {
+  if (options.routing_order.empty()) return;
+  std::unordered_map<Guid, std::size_t> lines;
+  for (const Guid guid : options.routing_order) lines.try_emplace(guid, lines.size());
+  const auto line_of = [&](const Item& item) {
+    const auto listed = lines.find(host_of(item)->node->port_guid());
+    return listed != lines.end() ? listed->second : lines.size();
+  };
+  std::stable_sort(items.begin(), items.end(),
+                   [&](const Item& a, const Item& b) { return line_of(a) < line_of(b); });
+}
 
 /// Every host, those of `routing_order` first, then those of the fullest switches.
 std::vector<const Endpoint*> hosts_in_routing_order(const SwitchGraph& graph,

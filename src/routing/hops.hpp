@@ -8,4 +8,20 @@ namespace weft {
 /// `hop_matrix`, indexed by vertex on both sides.
 HopMatrix vertex_hops(const SwitchGraph& graph, Parallel& parallel);
 
+/// The fewest links from every switch to some of them.
+class HopsToTargets {
+ public:
+  /// A target may appear more than once.
+  HopsToTargets(const SwitchGraph& graph, std::span<const Vertex> targets, Parallel& parallel);
+
+  /// By place among the targets, padded with `HopMatrix::kUnreachable` to whole batches.
+  std::span<const std::uint8_t> from(Vertex v) const {
+    return {hops_.data() + v * stride_, stride_};
+  }
+
+ private:
+  std::size_t stride_;
+  std::vector<std::uint8_t> hops_;
+};
+
 }  // namespace weft

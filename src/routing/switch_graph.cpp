@@ -4,32 +4,10 @@
 #include <numeric>
 #include <tuple>
 
+#include "routing/joined_switches.hpp"
+
 namespace weft {
 namespace {
-
-/// Which switches the links taken so far have joined.
-class JoinedSwitches {
- public:
-  explicit JoinedSwitches(std::size_t count) : leaders_(count) {
-    std::iota(leaders_.begin(), leaders_.end(), Vertex{0});
-  }
-
-  /// False if they were joined already.
-  bool join(Vertex a, Vertex b) {
-    a = leader(a);
-    b = leader(b);
-    leaders_[a] = b;
-    return a != b;
-  }
-
- private:
-  Vertex leader(Vertex v) {
-    while (leaders_[v] != v) v = leaders_[v] = leaders_[leaders_[v]];
-    return v;
-  }
-
-  std::vector<Vertex> leaders_;
-};
 
 Endpoint endpoint_of(const Node& node, NodeRef ref, Vertex at, PortNum port) {
   return {&node, ref, at, port, node.lid, static_cast<std::uint16_t>(node.lid_count())};

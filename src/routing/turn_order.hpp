@@ -1,6 +1,8 @@
 #pragma once
 
+#include "routing/moves.hpp"
 #include "routing/switch_graph.hpp"
+#include "routing/tiers.hpp"
 #include "weft/routing/routes.hpp"
 
 namespace weft {
@@ -9,5 +11,22 @@ namespace weft {
 /// none or cannot route the graph. Present switches have distinct places.
 std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph& graph,
                                                 const RoutingOptions& options);
+
+/// An order under which every switch reaches every other, since all but the first have an earlier
+/// neighbour. It starts at a leaf, so on a tree all the usual routes obey it, and those between
+/// spines turn at that one leaf.
+Places leaf_rooted_order(const SwitchGraph& graph, const Heights& heights);
+
+/// The same if it allows all the shortest paths between hosts; otherwise the one that congests
+/// least among several.
+Places least_congested_order(const SwitchGraph& graph, const Heights& heights, Parallel& parallel);
+
+/// Whether `places` leaves a way between all the hosts that cables join.
+bool connects_hosts(const SwitchGraph& graph, const Places& places);
+
+/// Whether `places` allows just the shortest paths from every switch to every host.
+bool allows_shortest_paths(const SwitchGraph& graph, const Places& places, Parallel& parallel);
+
+std::shared_ptr<const TurnOrder> to_turn_order(const SwitchGraph& graph, const Places& places);
 
 }  // namespace weft

@@ -1,0 +1,68 @@
+#include "routing/ordered_engines.hpp"
+
+#include "routing/turn_order.hpp"
+
+namespace weft {
+
+std::vector<HostTurn> turns_in_routing_order(const EngineInput& input, const Heights& heights) {
+  std::vector<HostTurn> turns = turns_in_tree_order(input.graph, heights);
+  sort_by_routing_order(turns, input.options, [](const HostTurn& turn) { return turn.host; });
+  return turns;
+}
+
+Pass ordered_pass(const SwitchGraph& graph, NewTables tables, const Places& places) {
+  return {.routes = {.lfts = std::move(tables).finish(), .order = to_turn_order(graph, places)}};
+}
+
+Layering auto_layering(const EngineInput& input) {
+  Heights heights = inferred_heights(input.graph, *input.context.parallel);
+  Places places = least_congested_order(input.graph, heights, *input.context.parallel);
+  return {std::move(heights), std::move(places)};
+}
+
+Result<Pass> route_auto(const EngineInput& input) {
+  const Layering layering = auto_layering(input);
+  const PortSelection selection{.rule = {.places = layering.places},
+                                .heights = layering.heights,
+                                .turns = turns_in_tree_order(input.graph, layering.heights)};
+  return ordered_pass(input.graph, select_ports(input, selection), layering.places);
+}
+
+Layering minhop_layering(const EngineInput& input) {
+  Heights heights = inferred_heights(input.graph, *input.context.parallel);
+  Places places = leaf_rooted_order(input.graph, heights);
+  return {std::move(heights), std::move(places)};
+}
+
+Result<Pass> route_minhop(const EngineInput& input) {
+  const Layering layering = minhop_layering(input);
+  PortSelection selection{.heights = layering.heights,
+                          .turns = turns_in_routing_order(input, layering.heights)};
+  if (!input.options.hop_weights.empty()) {
+    selection.rule.weights = link_weights(input.graph, input.options);
+  }
+  return ordered_pass(input.graph, select_ports(input, selection), layering.places);
+}
+
+std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph& graph,
+                                                const RoutingOptions& options) {
+  if (graph.size() == 0) return nullptr;
+  const PassContext context;
+  const EngineInput input{graph, options, context};
+  switch (engine) {
+    case Engine::kAuto:
+      return to_turn_order(graph, auto_layering(input).places);
+    case Engine::kFtree: {
+      const Result<Layering> layering = ftree_layering(input);
+      return layering ? to_turn_order(graph, layering->places) : nullptr;
+    }
+    case Engine::kUpdn:
+      return to_turn_order(graph, updn_layering(input).places);
+    case Engine::kDnup:
+      return to_turn_order(graph, dnup_layering(input).places);
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace weft

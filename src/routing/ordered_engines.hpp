@@ -1,0 +1,28 @@
+#pragma once
+
+#include "routing/port_selection.hpp"
+
+namespace weft {
+
+/// The heights and the order that one engine derives from a graph and its options.
+struct Layering {
+  Heights heights;
+  Places places;
+  /// `updn` and `dnup` only: the ranks left some hosts apart, so the order is leaf-rooted.
+  bool rooted_at_leaf = false;
+};
+
+Layering auto_layering(const EngineInput& input);
+Result<Layering> ftree_layering(const EngineInput& input);
+Layering updn_layering(const EngineInput& input);
+Layering dnup_layering(const EngineInput& input);
+/// Its order is only a guess, which the tables obey on a regular tree.
+Layering minhop_layering(const EngineInput& input);
+
+/// Turns for the hosts of `routing_order` in its order, then for the others in tree order.
+std::vector<HostTurn> turns_in_routing_order(const EngineInput& input, const Heights& heights);
+
+/// What an engine returns for its tables.
+Pass ordered_pass(const SwitchGraph& graph, NewTables tables, const Places& places);
+
+}  // namespace weft
