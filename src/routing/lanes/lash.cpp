@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "routing/lanes/cheapest_paths.hpp"
-#include "routing/lanes/layering.hpp"
 #include "routing/lanes/mesh_analysis.hpp"
+#include "routing/lanes/pair_layers.hpp"
 
 namespace weft {
 namespace {
@@ -46,7 +46,7 @@ void spread_host_paths(const EngineInput& input, const LogicalLinks& links, Swit
   }
 }
 
-Layering::Tracer tracer_along(const LogicalLinks& links, const SwitchPaths& paths) {
+PairLayers::Tracer tracer_along(const LogicalLinks& links, const SwitchPaths& paths) {
   return [&links, &paths](Vertex at, Vertex to, std::vector<Dependency>& dependencies) {
     for (LinkId held = kNoLink; paths.exit(at, to) != SwitchPaths::kNone;) {
       const LogicalLink& link = links[at][paths.exit(at, to)];
@@ -62,19 +62,19 @@ struct LashPlan {
   LashPlan(const EngineInput& input, LogicalLinks ordered_links, std::span<const Vertex> switches)
       : links{std::move(ordered_links)},
         paths{first_shortest_paths(input, links)},
-        layering{input, switches, tracer_along(links, paths)} {}
+        layers{input, switches, tracer_along(links, paths)} {}
   LashPlan(const LashPlan&) = delete;
 
   LogicalLinks links;
   SwitchPaths paths;
-  Layering layering;
+  PairLayers layers;
   unsigned needed = 0;
 };
 
 std::unique_ptr<LashPlan> plan_for_mesh(const EngineInput& input, LogicalLinks links,
                                         const MeshGeometry& mesh, unsigned available) {
   auto plan = std::make_unique<LashPlan>(input, std::move(links), mesh.switches);
-  plan->needed = plan->layering.assign(available);
+  plan->needed = plan->layers.assign(available);
   return plan;
 }
 
@@ -84,9 +84,9 @@ std::unique_ptr<LashPlan> plan_for_any_shape(const EngineInput& input, const Log
   std::iota(switches.begin(), switches.end(), Vertex{0});
   const LogicalLinks rooted = towards_one_root(input.graph, links);
   auto best = std::make_unique<LashPlan>(input, rooted, switches);
-  best->needed = best->layering.assign(available);
+  best->needed = best->layers.assign(available);
   const auto consider = [&](std::unique_ptr<LashPlan> plan, unsigned most) {
-    plan->needed = plan->layering.assign(available, std::min(most, Layering::kMostLayers));
+    plan->needed = plan->layers.assign(available, std::min(most, PairLayers::kMostLayers));
     if (plan->needed <= std::max(best->needed, available)) best = std::move(plan);
   };
   // Search order is dimension order on a mesh that was cabled alike throughout. Both it and spread
@@ -122,9 +122,9 @@ Result<Pass> route_lash(const EngineInput& input) {
       mesh ? plan_for_mesh(input, std::move(links), *mesh, available)
            : plan_for_any_shape(input, links, available);
   if (plan->needed > available) return too_few_lanes(plan->needed, available);
-  plan->layering.balance();
+  plan->layers.balance();
   pass.routes.lfts = tables_along(input, plan->links, plan->paths);
-  pass.routes.lanes = plan->layering.lane_map(first_lane);
+  pass.routes.lanes = plan->layers.lane_map(first_lane);
   return pass;
 }
 

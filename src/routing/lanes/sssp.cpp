@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "routing/lanes/cheapest_paths.hpp"
-#include "routing/lanes/layering.hpp"
+#include "routing/lanes/pair_layers.hpp"
 #include "weft/routing/verifier.hpp"
 
 namespace weft {
@@ -41,7 +41,7 @@ std::vector<Lft> cheapest_tables(const EngineInput& input) {
 }
 
 /// Follows every LID on the far switch, since one SL serves them all.
-Layering::Tracer tracer_through(const SwitchGraph& graph, const std::vector<Lft>& lfts) {
+PairLayers::Tracer tracer_through(const SwitchGraph& graph, const std::vector<Lft>& lfts) {
   std::vector<std::vector<LinkId>> link_of_port(graph.size());
   for (const GraphLink& link : graph.links) {
     link_of_port[link.from].resize(link.port.value() + 1, kNoLink);
@@ -80,12 +80,12 @@ Result<Pass> route_dfsssp(const EngineInput& input) {
   const unsigned available = lanes_available(graph);
   std::vector<Vertex> switches(graph.size());
   std::iota(switches.begin(), switches.end(), Vertex{0});
-  Layering layering{input, switches, tracer_through(graph, pass.routes.lfts)};
-  if (const unsigned needed = layering.assign(available); needed > available) {
+  PairLayers layers{input, switches, tracer_through(graph, pass.routes.lfts)};
+  if (const unsigned needed = layers.assign(available); needed > available) {
     return too_few_lanes(needed, available);
   }
-  layering.balance();
-  pass.routes.lanes = layering.lane_map(0);
+  layers.balance();
+  pass.routes.lanes = layers.lane_map(0);
   return pass;
 }
 

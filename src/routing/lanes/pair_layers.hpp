@@ -15,7 +15,7 @@ unsigned lanes_available(const SwitchGraph& graph);
 
 /// Puts each pair of switches in a layer, so that no layer has a credit loop. Both directions go
 /// together, because an answer travels on the SL of the request.
-class Layering {
+class PairLayers {
  public:
   /// Counting stops here when the question is only how many lanes are lacking.
   static constexpr unsigned kMostLayers = 32;
@@ -24,7 +24,7 @@ class Layering {
   using Tracer = std::function<void(Vertex from, Vertex to, std::vector<Dependency>&)>;
 
   /// Pairs are first tried in the order of `switches`.
-  Layering(const EngineInput& input, std::span<const Vertex> switches, Tracer tracer);
+  PairLayers(const EngineInput& input, std::span<const Vertex> switches, Tracer tracer);
 
   /// Looks for an assignment with few layers, trying harder while it has more than `wanted`.
   /// Returns their number, or more than `kMostLayers` if `most` do not do or the pass is cancelled.

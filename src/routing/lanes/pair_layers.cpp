@@ -1,4 +1,4 @@
-#include "routing/lanes/layering.hpp"
+#include "routing/lanes/pair_layers.hpp"
 
 #include <algorithm>
 #include <numeric>
@@ -15,7 +15,7 @@ unsigned lanes_available(const SwitchGraph& graph) {
   return fewest;
 }
 
-Layering::Layering(const EngineInput& input, std::span<const Vertex> switches, Tracer tracer)
+PairLayers::PairLayers(const EngineInput& input, std::span<const Vertex> switches, Tracer tracer)
     : input_{input}, tracer_{std::move(tracer)} {
   pairs_.reserve(switches.size() * switches.size() / 2);
   for (std::size_t first = 0; first < switches.size(); ++first) {
@@ -24,14 +24,14 @@ Layering::Layering(const EngineInput& input, std::span<const Vertex> switches, T
   }
 }
 
-std::span<const Dependency> Layering::dependencies_of(const Pair& pair) {
+std::span<const Dependency> PairLayers::dependencies_of(const Pair& pair) {
   traced_.clear();
   tracer_(pair.a, pair.b, traced_);
   tracer_(pair.b, pair.a, traced_);
   return traced_;
 }
 
-bool Layering::first_fit(unsigned most) {
+bool PairLayers::first_fit(unsigned most) {
   layers_.clear();
   for (Pair& pair : pairs_) {
     if (input_.cancelled()) return false;
@@ -45,7 +45,7 @@ bool Layering::first_fit(unsigned most) {
   return true;
 }
 
-bool Layering::refit(unsigned most) {
+bool PairLayers::refit(unsigned most) {
   std::vector<Pair> pairs_before = pairs_;
   std::vector<AcyclicDependencies> layers_before = std::move(layers_);
   std::stable_sort(pairs_.begin(), pairs_.end(),
@@ -56,7 +56,7 @@ bool Layering::refit(unsigned most) {
   return false;
 }
 
-unsigned Layering::assign(unsigned wanted, unsigned most) {
+unsigned PairLayers::assign(unsigned wanted, unsigned most) {
   constexpr int kPatience = 3;
   bool found = first_fit(most);
   if (found && layer_count() <= 1) return layer_count();
@@ -75,7 +75,7 @@ unsigned Layering::assign(unsigned wanted, unsigned most) {
   return found ? layer_count() : kMostLayers + 1;
 }
 
-void Layering::balance() {
+void PairLayers::balance() {
   constexpr std::size_t kTolerance = 6;
   // A prime stride spreads the moved pairs over the fabric, and visits each once.
   constexpr std::size_t kStride = 2'654'435'761;
@@ -103,7 +103,7 @@ void Layering::balance() {
   }
 }
 
-std::shared_ptr<const LaneMap> Layering::lane_map(std::uint8_t first_lane) const {
+std::shared_ptr<const LaneMap> PairLayers::lane_map(std::uint8_t first_lane) const {
   if (first_lane == 0 && layers_.size() <= 1) return nullptr;
   const SwitchGraph& graph = input_.graph;
   std::vector<std::vector<std::uint8_t>> between(graph.size(),
@@ -127,9 +127,9 @@ std::shared_ptr<const LaneMap> Layering::lane_map(std::uint8_t first_lane) const
 }
 
 Error too_few_lanes(unsigned needed, unsigned available) {
-  const bool counted = needed <= Layering::kMostLayers;
+  const bool counted = needed <= PairLayers::kMostLayers;
   return fail("it needs {}{} lanes and only {} {} available", counted ? "" : "more than ",
-              std::min(needed, Layering::kMostLayers), available, available == 1 ? "is" : "are");
+              std::min(needed, PairLayers::kMostLayers), available, available == 1 ? "is" : "are");
 }
 
 }  // namespace weft
