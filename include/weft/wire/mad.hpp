@@ -93,4 +93,12 @@ struct Mad : Layout<Mad, 256> {
   auto return_path() const { return std::span{bytes}.subspan<192, 64>(); }
 };
 
+/// The answer to an SMP, with no data yet. A directed one keeps its hop fields and paths.
+inline Mad smp_response(Mad request, std::uint16_t status) {
+  std::fill(request.smp_data().begin(), request.smp_data().end(), 0);
+  return request.set(Mad::kMethod, Method::kGetResponse)
+      .set(Mad::kStatus, status)
+      .set(Mad::kReturning, request.get(Mad::kClass) == MadClass::kDirectedSmp);
+}
+
 }  // namespace weft

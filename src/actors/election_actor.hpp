@@ -1,0 +1,85 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "actors/discovery.hpp"
+
+namespace weft {
+
+/// Speaks SMInfo: decides who is master, watches the master, and hands over.
+class ElectionActor final : public ManagerReports {
+ public:
+  struct Hooks {
+    /// Forget the fabric and discover it again.
+    Task rediscover;
+    /// The state, or what is known of another manager, has changed. It must not act at once.
+    Task on_change;
+  };
+
+  ElectionActor(EventLoop& loop, MadPort& port, DeviceContext& context, Discovery& discovery,
+                Hooks hooks);
+
+  SmState state() const { return state_; }
+  /// Another manager has had the fabric, so what its ports hold outranks what this one stored.
+  bool has_followed() const { return has_followed_; }
+  std::vector<SmInfo> managers() const;
+
+  /// Call when discovery is quiet. True if this manager may configure the fabric.
+  bool decide();
+  void answer(const Mad& request, const MadAddress& from);
+  /// Starts again as a discovering manager, unless told to be inactive.
+  void stand_down();
+
+ private:
+  struct Rival {
+    /// Nothing if its port claims to be a manager but has not answered.
+    std::optional<SmInfo> info;
+    bool shares_key = false;
+  };
+  struct Silence {
+    TimePoint since;
+    TimePoint last;
+  };
+
+  SmInfo own_sm_info() const override;
+  void on_sm_info(DeviceActor& device, const SmpReply& reply) override;
+  void on_sm_command_sent(SmCommand command, const SmpReply& reply) override;
+  void on_manager_gone(DeviceActor& device) override;
+
+  void enter(SmState state);
+  void follow(Guid leader);
+  void command(Guid rival, SmCommand what);
+  bool is_outranked_by(const SmInfo& other) const;
+  std::optional<Guid> find_leader() const;
+  bool keeps_mastership();
+  void poll();
+  void on_leader_polled(const Rival* leader);
+  void announce_to(const DeviceActor& master);
+  bool passes_m_key_check(const Mad& request) const;
+  DeviceActor* look_at_sender(const Mad& request, const MadAddress& from);
+  bool obey(SmCommand what, const SmInfo& sender);
+
+  EventLoop& loop_;
+  MadPort& port_;
+  DeviceContext& context_;
+  Discovery& discovery_;
+  Hooks hooks_;
+  std::unique_ptr<Timer> poll_timer_;
+  SmState state_ = SmState::kNotActive;
+  Guid own_guid_;
+  std::map<Guid, Rival> rivals_;
+  std::map<Guid, Silence> silences_;
+  /// The manager that a standby watches, or the weaker master whose handover a master awaits.
+  std::optional<Guid> leader_;
+  std::optional<Guid> owed_acknowledgement_;
+  bool handing_over_ = false;
+  bool has_followed_ = false;
+  TimePoint next_handover_;
+  std::uint32_t missed_polls_ = 0;
+  std::uint32_t polls_ = 0;
+  std::uint32_t answers_ = 0;
+};
+
+}  // namespace weft

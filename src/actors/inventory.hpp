@@ -1,0 +1,111 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "actors/switch_actor.hpp"
+
+namespace weft {
+
+/// The device actors, the links between them, and the snapshots made of both.
+class Inventory {
+ public:
+  /// `on_change` must not act at once, since it is called from the middle of an actor's work.
+  explicit Inventory(Task on_change) : on_change_{std::move(on_change)} {}
+
+  /// These find only devices that are present.
+  DeviceActor* find(NodeRef ref) const;
+  DeviceActor* find(Guid port_guid) const;
+  DeviceActor* find(Lid lid) const;
+  DeviceActor* find_even_if_absent(NodeRef ref) const;
+  SwitchActor* find_switch(NodeRef ref) const { return as_switch(find(ref)); }
+  static SwitchActor* as_switch(DeviceActor* device) {
+    return device != nullptr && device->ref().is_switch() ? static_cast<SwitchActor*>(device)
+                                                          : nullptr;
+  }
+  DeviceActor* local() const { return local_; }
+  std::size_t switch_slots() const { return switches_.size(); }
+  std::size_t device_count() const { return present_count_; }
+
+  template <class Visit>
+  void for_each_switch(Visit&& visit) const {
+    for (const auto& each : switches_) {
+      if (each->standing.present) visit(*each);
+    }
+  }
+  template <class Visit>
+  void for_each_host(Visit&& visit) const {
+    for (const auto& each : hosts_) {
+      if (each->standing.present) visit(*each);
+    }
+  }
+  template <class Visit>
+  void for_each_device(Visit&& visit) const {
+    for_each_switch(visit);
+    for_each_host(visit);
+  }
+
+  /// Adds a device found behind `parent`, or the local one if that is null. It is not yet linked.
+  DeviceActor& admit(DeviceContext& context, const NodeInfo& info, SecretKey key,
+                     DeviceActor* parent, PortNum parent_port);
+  void link(DeviceActor& one, PortNum one_port, DeviceActor& other, PortNum other_port);
+  void unlink(DeviceActor& device, PortNum port);
+  /// Unlinks it too. Devices whose route led through it are the caller's to mend.
+  void remove(DeviceActor& device);
+  /// Forgets the fabric, and the LIDs and blocks that its devices were given.
+  void clear();
+  void mark_complete(DeviceActor& device);
+  bool all_complete() const { return incomplete_count_ == 0; }
+  void set_avoided(DeviceActor& device, PortNum port, bool avoided);
+  /// Works on absent devices too, which keep their LID for their return.
+  void set_lid(Guid port_guid, Lid lid, std::uint8_t lmc);
+  /// The highest LID of a device that is present.
+  Lid top_lid() const;
+  bool has_devices_without_lids() const { return without_lid_count_ > 0; }
+
+  /// Rises whenever a sweep is needed, or one under way is overtaken.
+  std::uint64_t revision() const { return revision_; }
+  /// Rises whenever the routes must be reconsidered.
+  std::uint64_t graph_revision() const { return graph_revision_; }
+  void demand_sweep();
+  /// The device needs a sweep, and the next one will visit it.
+  void mark_unconfigured(DeviceActor& device);
+  void add_to_sweep(DeviceActor& device);
+  const std::vector<DeviceActor*>& in_sweep() const { return in_sweep_; }
+  void end_sweep();
+
+  /// Something changed that readers should see, though no sweep is needed.
+  void note_news();
+  bool take_news() { return std::exchange(has_news_, false); }
+  void mark_unpublished(DeviceActor& device);
+  /// Copies some of the changed nodes for the next snapshot. False once none is left.
+  bool publish_some(const PortOptions& options);
+  TopologyPtr snapshot(const PortOptions& options);
+
+ private:
+  DeviceActor& slot_for(DeviceContext& context, const NodeInfo& info);
+  void graph_changed();
+
+  Task on_change_;
+  std::vector<std::unique_ptr<SwitchActor>> switches_;
+  std::vector<std::unique_ptr<DeviceActor>> hosts_;
+  std::unordered_map<Guid, DeviceActor*> by_guid_;
+  std::vector<DeviceActor*> by_lid_;
+  /// For switches and for hosts, those that left longest ago first. Some may be back.
+  std::array<std::deque<DeviceActor*>, 2> departed_;
+  DeviceActor* local_ = nullptr;
+  std::size_t present_count_ = 0;
+  std::size_t incomplete_count_ = 0;
+  std::size_t without_lid_count_ = 0;
+  std::uint64_t revision_ = 0;
+  std::uint64_t graph_revision_ = 0;
+  bool has_news_ = false;
+  std::vector<DeviceActor*> in_sweep_;
+  std::vector<DeviceActor*> unpublished_;
+  Topology next_;
+  TopologyPtr latest_;
+};
+
+}  // namespace weft

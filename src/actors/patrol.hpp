@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/discovery.hpp"
+#include "weft/actors/sweep_record.hpp"
+
+namespace weft {
+
+/// The background reads that find what no trap has announced.
+class Patrol {
+ public:
+  Patrol(EventLoop& loop, DeviceContext& context);
+
+  /// Starts the timers, or restarts them with new options.
+  void start();
+  void stop();
+  /// The links were identified before PortStateChange was first cleared, so one that was moved
+  /// in between has left no trace. The next light sweep checks them all.
+  void doubt_links() { doubts_links_ = true; }
+
+  /// One SMP for each switch.
+  void sweep_lightly();
+  /// Every link and every port.
+  void sweep_deeply();
+  void audit_everything();
+  /// To what a change that the patrol finds is put down.
+  SweepCause cause() const { return cause_; }
+  void set_cause(SweepCause cause) { cause_ = cause; }
+
+ private:
+  void on_tick();
+  void audit_some();
+  void audit(DeviceActor& device);
+  void renew_leases();
+
+  EventLoop& loop_;
+  DeviceContext& context_;
+  Inventory& inventory_;
+  std::unique_ptr<Timer> timer_;
+  SweepCause cause_ = SweepCause::kTimer;
+  bool audit_is_next_ = false;
+  bool doubts_links_ = false;
+  std::size_t next_audited_ = 0;
+  TimePoint leases_renewed_;
+};
+
+}  // namespace weft

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "weft/config/options.hpp"
+#include "weft/fabric/topology.hpp"
+
+namespace weft {
+
+/// One port, with all that its settings depend on.
+struct PortSituation {
+  const Options& options;
+  const Node& node;
+  PortNum number;
+  /// Null for a switch's port 0.
+  const Port* far_end;
+  Lid manager_lid;
+  /// A switch port that holds its host's P_Keys.
+  bool can_enforce = false;
+};
+
+/// The OperationalVLs code for a link.
+std::uint8_t negotiate_lanes(const PortInfo& one_end, const PortInfo& other_end,
+                             const PortOptions& options);
+
+/// What the port would report once it is configured, its states apart.
+PortInfo wanted_port_info(const PortSituation& port);
+
+/// The Set that turns `current` into `wanted`, and asks for `state`.
+PortInfo port_info_request(const PortInfo& wanted, const PortInfo& current, PortState state);
+
+/// A digest of the fields that a manager sets.
+std::uint64_t settings_digest(const PortInfo& info);
+
+}  // namespace weft

@@ -1,0 +1,105 @@
+#include "actors/prober.hpp"
+
+#include "actors/key_ring.hpp"
+
+namespace weft {
+
+std::uint64_t Prober::Probe::tag() const {
+  return std::uint64_t{from.index} << 32 | static_cast<unsigned>(from.kind) << 24 |
+         unsigned{port.value()} << 16 | unsigned{serial} << 8 | static_cast<unsigned>(purpose);
+}
+
+Prober::Probe Prober::Probe::of(std::uint64_t tag) {
+  return {{static_cast<NodeRef::Kind>(tag >> 24 & 0xFF), static_cast<std::uint32_t>(tag >> 32)},
+          PortNum{tag >> 16},
+          static_cast<std::uint8_t>(tag >> 8),
+          static_cast<Purpose>(tag & 0xFF)};
+}
+
+void Prober::probe_local_port() { add({}); }
+
+void Prober::probe(DeviceActor& from, PortNum port, Purpose purpose) {
+  Cable& cable = from.cable(port);
+  if (std::exchange(cable.probing, true)) return;
+  add({from.ref(), port, ++cable.probe_serial, purpose});
+}
+
+void Prober::add(const Probe& probe) {
+  const Urgency urgency =
+      probe.purpose == Purpose::kPatrol ? Urgency::kBackground : Urgency::kUrgent;
+  waiting_[static_cast<std::size_t>(urgency)].push_back(probe);
+  ++open_[static_cast<std::size_t>(probe.purpose)];
+  context_.workload.add(probe.purpose, 1);
+  context_.pipeline.wake(*this, urgency);
+}
+
+void Prober::finish(const Probe& probe) {
+  --open_[static_cast<std::size_t>(probe.purpose)];
+  context_.workload.finish(probe.purpose);
+}
+
+void Prober::clear() {
+  SmpPipeline::abandon(*this);
+  waiting_ = {};
+  for (std::size_t purpose = 0; purpose < kPurposes; ++purpose) {
+    context_.workload.finish(static_cast<Purpose>(purpose), std::exchange(open_[purpose], 0));
+  }
+}
+
+DeviceActor* Prober::asker(const Probe& probe) const {
+  DeviceActor* from = context_.inventory.find(probe.from);
+  if (from == nullptr || !from->has_port(probe.port)) return nullptr;
+  const Cable& cable = from->cable(probe.port);
+  return cable.probing && cable.probe_serial == probe.serial ? from : nullptr;
+}
+
+bool Prober::next_smp(Urgency urgency, Smp& smp) {
+  for (auto& waiting = waiting_[static_cast<std::size_t>(urgency)]; !waiting.empty();) {
+    const Probe probe = waiting.front();
+    waiting.pop_front();
+    smp.tag = probe.tag();
+    if (renew_smp(smp)) return true;
+    on_smp_end(smp, {SmpReply::End::kWithdrawn});
+  }
+  return false;
+}
+
+bool Prober::renew_smp(Smp& smp) {
+  const std::optional<DrPath> path = path_now(smp);
+  if (!path) return false;
+  smp.attribute = AttributeId::kNodeInfo;
+  smp.path = *path;
+  smp.m_key = key_for(Probe::of(smp.tag), smp.attempt);
+  return true;
+}
+
+std::optional<DrPath> Prober::path_now(const Smp& smp) const {
+  const Probe probe = Probe::of(smp.tag);
+  if (!probe.from) return DrPath{};
+  const DeviceActor* from = asker(probe);
+  const auto path = from != nullptr ? from->path() : std::nullopt;
+  return path ? path->through(probe.port) : std::nullopt;
+}
+
+// At protection level 2 even NodeInfo needs the key, so it is looked up by the cable.
+SecretKey Prober::key_for(const Probe& probe, std::uint32_t attempt) const {
+  const KeyBook& book = *context_.stored_keys;
+  const SecretKey configured = context_.options->keys.m_key;
+  if (book.m_keys.empty()) return configured;
+  const DeviceActor* from = asker(probe);
+  if (from == nullptr) return key_to_try({configured, book.m_keys.begin()->second}, attempt);
+  const auto cable = book.neighbors.find({from->node().port_guid(), probe.port});
+  const SecretKey stored =
+      cable == book.neighbors.end() ? SecretKey{} : stored_key(book, cable->second.port_guid);
+  return key_to_try({stored, configured, stored_key(book, from->node().port_guid())}, attempt);
+}
+
+void Prober::on_smp_end(const Smp& smp, const SmpReply& reply) {
+  const Probe probe = Probe::of(smp.tag);
+  finish(probe);
+  DeviceActor* from = asker(probe);
+  if (from != nullptr) from->cable(probe.port).probing = false;
+  if (from != nullptr || !probe.from) report_(from, probe.port, reply, smp.m_key);
+}
+
+}  // namespace weft

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "actors/route_planner.hpp"
+#include "actors/sweep_log.hpp"
+
+namespace weft {
+
+/// Hands a plan to the device actors in a safe order. Each step starts when the last is confirmed.
+class Programmer {
+ public:
+  enum class Step : std::uint8_t {
+    // These two need no routes, and so run while the workers compute them.
+    kAddresses,
+    kPKeys,
+    /// Whatever a link needs before it carries traffic, and the whole table of an idle switch.
+    kTables,
+    kArmSwitchLinks,
+    kActivateSwitchLinks,
+    /// The tables of the switches that carry traffic, which may use the links just activated.
+    kWaves,
+    /// Entries above the old top take effect only now, when all of them are in place.
+    kTops,
+    /// A host comes last, so that it finds its routes, its keys and the SA ready.
+    kArmHostLinks,
+    kActivateHostLinks,
+    kDone,
+  };
+
+  explicit Programmer(DeviceContext& context) : context_{context} {}
+
+  void restart();
+  void set_plan(std::shared_ptr<const Plan> plan) { plan_ = std::move(plan); }
+  const Plan* plan() const { return plan_.get(); }
+  Step next_step() const { return step_; }
+  SweepLog::Phase next_phase() const;
+  /// False if the next step must wait for the plan.
+  bool start_next_step();
+  /// After the last step. False if some link did not come up.
+  bool finish();
+
+ private:
+  void queue_for_each_port(Chore chore);
+  void write_addresses();
+  void write_tables();
+  void write_wave(const Wave& wave);
+
+  DeviceContext& context_;
+  std::shared_ptr<const Plan> plan_;
+  Step step_ = Step::kDone;
+  std::size_t next_wave_ = 0;
+};
+
+}  // namespace weft

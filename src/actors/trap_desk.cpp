@@ -1,0 +1,136 @@
+#include "actors/trap_desk.hpp"
+
+#include <spdlog/spdlog.h>
+
+namespace weft {
+namespace {
+
+constexpr std::chrono::seconds kTrapPeriod{5};
+constexpr std::uint64_t kTrapsHeardPerPeriod = 10;
+constexpr std::uint64_t kTrapsOfABabblingPort = 250;
+// A storm may hide real changes, so its sender is still read this often.
+constexpr std::chrono::milliseconds kStormReadPeriod{20};
+constexpr TrapNumber kOtherTrap{0};
+
+bool is_port_error(TrapNumber number) {
+  return number >= TrapNumber::kLinkIntegrity && number <= TrapNumber::kFlowControlWatchdog;
+}
+
+// Numbers that mean nothing here share one tally, which bounds the tallies by the LIDs.
+TrapNumber stream_number(const Notice& notice) {
+  const TrapNumber number = notice.get(Notice::kTrapNumber);
+  const bool is_known = number == TrapNumber::kLinkStateChange || is_port_error(number) ||
+                        number == TrapNumber::kLocalChange ||
+                        number == TrapNumber::kSystemImageGuidChange ||
+                        (number >= TrapNumber::kBadMKey && number <= TrapNumber::kBadPKeyAtSwitch);
+  return notice.get(Notice::kIsGeneric) && is_known ? number : kOtherTrap;
+}
+
+}  // namespace
+
+TrapDesk::TrapDesk(EventLoop& loop, MadPort& port, DeviceContext& context, Hooks hooks)
+    : port_{port},
+      context_{context},
+      hooks_{std::move(hooks)},
+      period_timer_{loop.make_timer([this] { end_period(); })},
+      release_timer_{loop.make_timer([this] { release_held(); })} {}
+
+void TrapDesk::receive(const Mad& trap, const MadAddress& from) {
+  ++count_;
+  const Notice notice = Notice::from(trap.smp_data());
+  DeviceActor* issuer =
+      from.lid == kNoLid ? context_.inventory.local() : context_.inventory.find(from.lid);
+
+  // The key goes only to a port that has it already.
+  Mad repress = trap;
+  repress.set(Mad::kMethod, Method::kTrapRepress)
+      .set(Mad::kMKey, issuer != nullptr ? issuer->m_key() : SecretKey{});
+  MadAddress sender = from;
+  if (issuer != nullptr && from.lid == kNoLid) {
+    sender.lid = issuer->node().end_port().info.get(PortInfo::kLid);
+  }
+  port_.send(repress.bytes, sender, {});
+  if (!context_.may_write || trap.get(Mad::kAttribute) != AttributeId::kNotice) return;
+
+  const TrapNumber number = stream_number(notice);
+  Tally& tally = tallies_[{issuer != nullptr ? issuer->node().lid : kNoLid, number}];
+  if (!period_timer_->is_set()) period_timer_->fire_after(kTrapPeriod);
+  ++tally.in_period;
+  if (issuer == nullptr) {
+    if (tally.in_period == 1 && number == TrapNumber::kLinkStateChange) hooks_.sweep_lightly();
+  } else if (tally.in_storm > 0 || tally.in_period > kTrapsHeardPerPeriod) {
+    on_storm_trap(*issuer, notice, tally);
+  } else {
+    act(*issuer, notice);
+    spdlog::info("Received Generic Notice num:{} from {}",
+                 static_cast<unsigned>(notice.get(Notice::kTrapNumber)), issuer->label());
+    hooks_.forward(notice, {context_.options->ports.subnet_prefix, issuer->node().port_guid()});
+  }
+}
+
+void TrapDesk::act(DeviceActor& issuer, const Notice& notice) {
+  if (!context_.options->sweep.sweep_on_trap) return;
+  switch (stream_number(notice)) {
+    case TrapNumber::kLinkStateChange:
+      if (!issuer.ref().is_switch()) return;
+      Inventory::as_switch(&issuer)->check_for_changes(Purpose::kReading);
+      return hooks_.on_reading();
+    case TrapNumber::kLocalChange:
+      if ((notice.get(Notice::kChangeFlags) & Notice::kDescriptionChanged) != 0) {
+        issuer.queue(Purpose::kPatrol, Chore::kReadDescription);
+      }
+      return issuer.read_port(issuer.own_port(), Purpose::kPatrol);
+    case TrapNumber::kSystemImageGuidChange:
+      return issuer.confirm_links();
+    case TrapNumber::kBadMKey:  // any SMP with the right key stops the lease that this started
+      return issuer.read_port(issuer.own_port(), Purpose::kPatrol);
+    default:
+      return;
+  }
+}
+
+void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& tally) {
+  const TrapNumber number = stream_number(notice);
+  if (tally.in_storm++ == 0) {
+    spdlog::warn("{} is repeating trap {}; further ones are only counted", issuer.label(),
+                 static_cast<unsigned>(notice.get(Notice::kTrapNumber)));
+  }
+  if (!is_port_error(number)) {
+    const std::uint16_t earlier = tally.held ? tally.held->get(Notice::kChangeFlags) : 0;
+    tally.held =
+        Notice{notice}.set(Notice::kChangeFlags, notice.get(Notice::kChangeFlags) | earlier);
+    if (!release_timer_->is_set()) release_timer_->fire_after(kStormReadPeriod);
+    return;
+  }
+  const PortNum port = notice.get(Notice::kSubjectPort);
+  if (tally.in_period == kTrapsOfABabblingPort && context_.options->ports.babbling_port_policy &&
+      issuer.ref().is_switch() && port != kManagementPort && issuer.has_port(port)) {
+    spdlog::error("Disabling port {} of {}, which keeps raising traps", port, issuer.label());
+    issuer.queue(Purpose::kReading, Chore::kDisablePort, port.value());
+  }
+}
+
+void TrapDesk::release_held() {
+  for (auto& [stream, tally] : tallies_) {
+    const std::optional<Notice> held = std::exchange(tally.held, std::nullopt);
+    DeviceActor* issuer = context_.inventory.find(stream.first);
+    if (held && issuer != nullptr && context_.may_write) act(*issuer, *held);
+  }
+}
+
+void TrapDesk::end_period() {
+  release_held();
+  for (auto entry = tallies_.begin(); entry != tallies_.end();) {
+    auto& [stream, tally] = *entry;
+    const bool goes_on =
+        std::exchange(tally.in_period, 0) > kTrapsHeardPerPeriod && tally.in_storm > 0;
+    if (tally.in_storm > 0 && !goes_on) {
+      spdlog::info("The storm of trap {} from LID {} has ended after {} traps",
+                   static_cast<unsigned>(stream.second), stream.first, tally.in_storm);
+    }
+    entry = goes_on ? std::next(entry) : tallies_.erase(entry);
+  }
+  if (!tallies_.empty()) period_timer_->fire_after(kTrapPeriod);
+}
+
+}  // namespace weft

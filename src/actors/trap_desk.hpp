@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "actors/inventory.hpp"
+#include "weft/wire/notice.hpp"
+
+namespace weft {
+
+/// Represses traps, turns each into the few reads that it calls for, and damps storms.
+class TrapDesk {
+ public:
+  struct Hooks {
+    /// A trap has just started reads.
+    Task on_reading;
+    /// A switch that is not known by that LID reports a change.
+    Task sweep_lightly;
+    std::function<void(const Notice&, Gid issuer)> forward;
+  };
+
+  TrapDesk(EventLoop& loop, MadPort& port, DeviceContext& context, Hooks hooks);
+
+  void receive(const Mad& trap, const MadAddress& from);
+  std::uint64_t count() const { return count_; }
+
+ private:
+  /// One port's traps of one number; LID 0 stands for all unknown senders.
+  using Stream = std::pair<Lid, TrapNumber>;
+  struct Tally {
+    std::uint64_t in_period = 0;
+    std::uint64_t in_storm = 0;
+    /// The last of those held back, which must still be acted on.
+    std::optional<Notice> held;
+  };
+
+  void act(DeviceActor& issuer, const Notice& notice);
+  void on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& tally);
+  void release_held();
+  void end_period();
+
+  MadPort& port_;
+  DeviceContext& context_;
+  Hooks hooks_;
+  std::unique_ptr<Timer> period_timer_;
+  std::unique_ptr<Timer> release_timer_;
+  std::map<Stream, Tally> tallies_;
+  std::uint64_t count_ = 0;
+};
+
+}  // namespace weft
