@@ -1,5 +1,5 @@
 // PortInfo. As on real devices, a Set with one bad field is refused and the others still apply.
-#include <algorithm>
+#include <tuple>
 
 #include "model/agent.hpp"
 
@@ -19,14 +19,21 @@ class PortWrite {
         wanted_{wanted} {}
 
   std::uint16_t apply(bool with_extended_speeds) {
+    const auto before = what_the_host_watches();
     if (fabric_.end_port_of(id_) == id_) write_addresses();
     if (!is_base_port0()) write_link_settings(with_extended_speeds);
     if (device_.is_switch() && id_.number != 0) write_switch_port_settings();
     write_states();
+    if (what_the_host_watches() != before) fabric_.port(id_).tell_host();
     return status_;
   }
 
  private:
+  std::tuple<PortState, Lid, Lid, unsigned> what_the_host_watches() const {
+    return {info_.state(), info_.get(PortInfo::kLid), info_.get(PortInfo::kMasterSmLid),
+            fabric_.port(id_).reregistrations};
+  }
+
   bool is_base_port0() const {
     return id_.number == 0 && !device_.switch_info.get(SwitchInfo::kEnhancedPort0);
   }

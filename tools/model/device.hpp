@@ -60,11 +60,16 @@ struct DevicePort {
   unsigned queued_smps = 0;
   TimePoint busy_until;
   std::vector<Descriptor*> descriptors;
+  /// Tells the host of a new state, LID or master, or of ClientReregister. It must only schedule.
+  Task on_event;
 
   Lid lid() const { return info.get(PortInfo::kLid); }
   unsigned lid_count() const { return 1U << info.get(PortInfo::kLmc); }
   bool owns(Lid other) const {
     return lid() != kNoLid && (other.value() ^ lid().value()) < static_cast<int>(lid_count());
+  }
+  void tell_host() const {
+    if (on_event) on_event();
   }
   bool is_up() const { return info.state() != PortState::kDown; }
   bool is_active() const { return info.state() == PortState::kActive; }

@@ -71,6 +71,11 @@ Device make_device(const Node& node) {
   return device;
 }
 
+bool is_called(const Device& device, std::string_view name) {
+  const std::string_view description = device.description;
+  return description == name || description.substr(0, description.find(' ')) == name;
+}
+
 }  // namespace
 
 SmpCount Counters::total() const {
@@ -146,7 +151,7 @@ Result<PortId> Fabric::find(std::string_view name) const {
     auto chosen = std::find_if(first, device.ports.end(),
                                [&](const DevicePort& port) { return port.guid == guid; });
     if (chosen == device.ports.end() || guid == Guid{0}) {
-      if (device.description != node && device.info.get(NodeInfo::kNodeGuid) != guid) continue;
+      if (!is_called(device, node) && device.info.get(NodeInfo::kNodeGuid) != guid) continue;
       chosen = std::find_if(first, device.ports.end(),
                             [](const DevicePort& port) { return port.cable || port.last_cable; });
       if (device.is_switch() || chosen == device.ports.end()) chosen = first;

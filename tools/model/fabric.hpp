@@ -81,6 +81,10 @@ struct SmpEvent {
   bool is_set() const { return request.get(Mad::kMethod) == Method::kSet; }
 };
 
+constexpr bool is_smp_class(MadClass mad_class) {
+  return mad_class == MadClass::kDirectedSmp || mad_class == MadClass::kLidRoutedSmp;
+}
+
 /// A MAD on its way.
 struct Packet {
   Mad mad;
@@ -95,7 +99,7 @@ struct Packet {
   Gid source_gid;
 
   bool is_directed() const { return mad.get(Mad::kClass) == MadClass::kDirectedSmp; }
-  bool is_smp() const { return is_directed() || mad.get(Mad::kClass) == MadClass::kLidRoutedSmp; }
+  bool is_smp() const { return is_smp_class(mad.get(Mad::kClass)); }
   bool is_response() const {
     return mad.get(Mad::kIsResponse) || mad.get(Mad::kMethod) == Method::kTrapRepress;
   }
@@ -136,7 +140,7 @@ class Fabric {
   PortId port_of(NodeRef node) const { return origins_.at(node); }
   /// Where that topology has its manager.
   PortId manager_port() const { return manager_port_; }
-  /// A description, node GUID or port GUID, with an optional `[port]`. Without one, an end port.
+  /// A description, its first word or a GUID, with an optional `[port]`. Without one, an end port.
   Result<PortId> find(std::string_view name) const;
   /// `"leaf 3"[7]`, as `find` takes it.
   std::string label(PortId id) const;

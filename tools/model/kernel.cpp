@@ -16,10 +16,6 @@ constexpr std::chrono::milliseconds kRmppAckTimeout{2000};
 
 constexpr Mad::At<bool> kRmppActive{215, 1};
 
-bool is_smp_class(MadClass mad_class) {
-  return mad_class == MadClass::kDirectedSmp || mad_class == MadClass::kLidRoutedSmp;
-}
-
 bool claims(const AgentSpec& spec, const Mad& request) {
   return spec.mad_class == request.get(Mad::kClass) &&
          spec.class_version == request.get(Mad::kClassVersion) &&

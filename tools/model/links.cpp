@@ -42,6 +42,7 @@ void Fabric::negotiate(PortId one, PortId other) {
 
 void Fabric::note_link_change(PortId end) {
   Device& changed = device(end.device);
+  port(end).tell_host();
   if (!changed.is_switch() || !changed.powered) return;
   changed.switch_info.set(SwitchInfo::kPortStateChange, true);
   raise_trap(end, TrapNumber::kLinkStateChange);

@@ -1,0 +1,11 @@
+# It needs a fabric, so it runs under weftsim as a whole.
+add_executable(preload_test preload_test.cpp)
+set_target_properties(preload_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+target_compile_options(preload_test PRIVATE -O0)
+target_link_libraries(preload_test PRIVATE weft::wire PkgConfig::umad GTest::gtest_main)
+add_dependencies(preload_test weftsim)
+
+add_test(NAME weftsim.preload COMMAND weftsim run tree2:4 -- $<TARGET_FILE:preload_test>)
+add_test(NAME weftsim.standard_tools COMMAND weftsim run tree2:8 --
+  ${CMAKE_CURRENT_SOURCE_DIR}/standard_tools.sh $<TARGET_FILE:weftsim>)
+set_tests_properties(weftsim.preload weftsim.standard_tools PROPERTIES LABELS weftsim TIMEOUT 300)

@@ -1,0 +1,193 @@
+#include "weftsim/faults.hpp"
+
+#include <algorithm>
+
+#include "weft/base/text.hpp"
+#include "weftsim/settings.hpp"
+
+namespace weft::sim {
+namespace {
+
+using model::PortId;
+using std::chrono::milliseconds;
+
+constexpr std::uint64_t kMostRepeats = 100'000;
+
+/// A command's arguments, sorted by kind.
+struct FaultCall {
+  model::Fabric& fabric;
+  model::Hosts& hosts;
+  std::vector<PortId> ports;
+  std::vector<std::uint64_t> numbers;
+  std::vector<std::string_view> texts;
+
+  model::DeviceId device() const { return ports[0].device; }
+
+  /// The last two numbers are a count and an interval.
+  Result<> repeat(const std::function<void(Duration)>& act) const {
+    const std::uint64_t count = numbers[numbers.size() - 2];
+    if (count > kMostRepeats || numbers.back() > kMostRepeats) {
+      return fail("COUNT and MS may each be {} at most", kMostRepeats);
+    }
+    const Duration interval = milliseconds{numbers.back()};
+    for (unsigned turn = 0; turn < count; ++turn) {
+      fabric.clock().after(interval * turn, [act, interval] { act(interval); });
+    }
+    return {};
+  }
+};
+
+struct FaultKind {
+  std::string_view name;
+  /// PORT is where a cable goes, and DEVICE any name. NAME, VALUE and TEXT stay text; the rest are
+  /// numbers.
+  std::string_view arguments;
+  std::string_view help;
+  Result<> (*act)(FaultCall&);
+};
+
+template <void (model::Fabric::*kAct)(model::DeviceId)>
+Result<> on_device(FaultCall& call) {
+  (call.fabric.*kAct)(call.device());
+  return {};
+}
+
+Result<> unplug_port(FaultCall& call) {
+  if (!call.fabric.port(call.ports[0]).cable)
+    return fail("{} has no cable", call.fabric.label(call.ports[0]));
+  call.fabric.unplug(call.ports[0]);
+  return {};
+}
+
+Result<> replug_port(FaultCall& call) {
+  if (call.fabric.replug(call.ports[0])) return {};
+  return fail("{} has no pulled cable with both ends free", call.fabric.label(call.ports[0]));
+}
+
+Result<> plug_ports(FaultCall& call) {
+  if (call.ports[0] == call.ports[1]) return fail("a cable needs two ports");
+  call.fabric.plug(call.ports[0], call.ports[1]);
+  return {};
+}
+
+Result<> flap_port(FaultCall& call) {
+  return call.repeat([&fabric = call.fabric, port = call.ports[0]](Duration interval) {
+    fabric.retrain(port, interval / 2);
+  });
+}
+
+Result<> reboot_device(FaultCall& call) {
+  call.fabric.reboot(call.device());
+  return {};
+}
+
+Result<> clone_guids(FaultCall& call) {
+  call.fabric.copy_guids(call.device(), call.fabric.device(call.ports[1].device));
+  return {};
+}
+
+Result<> rename_device(FaultCall& call) {
+  call.fabric.rename(call.device(), std::string{call.texts[0]});
+  return {};
+}
+
+Result<> protect_device(FaultCall& call) {
+  if (call.numbers[1] > 3 || call.numbers[2] > 0xFFFF) {
+    return fail("LEVEL may be 3 at most, and LEASE 65535");
+  }
+  call.fabric.port(call.fabric.end_port_of(call.ports[0]))
+      .info.set(PortInfo::kMKey, SecretKey{call.numbers[0]})
+      .set(PortInfo::kMKeyProtection, static_cast<std::uint8_t>(call.numbers[1]))
+      .set(PortInfo::kMKeyLeasePeriod, static_cast<std::uint16_t>(call.numbers[2]));
+  return {};
+}
+
+Result<> raise_traps(FaultCall& call) {
+  if (call.numbers[0] > 0xFFFF) return fail("a trap's NUMBER may be 65535 at most");
+  return call.repeat([&fabric = call.fabric, port = call.ports[0],
+                      number = static_cast<TrapNumber>(call.numbers[0])](Duration) {
+    fabric.raise_trap(port, number);
+  });
+}
+
+Result<> join_broadcast(FaultCall& call) {
+  for (const PortId host : call.fabric.hosts()) call.hosts.join(host, model::kBroadcastMgid);
+  return {};
+}
+
+Result<> change_setting(FaultCall& call) {
+  for (const Setting& setting : settings()) {
+    if (call.texts[0] == setting.name) return setting.apply(call.fabric.conditions, call.texts[1]);
+  }
+  return fail("\"{}\" is not a condition; see weftsim run --help", printable(call.texts[0]));
+}
+
+constexpr FaultKind kFaultKinds[] = {
+    {"unplug", "PORT", "Pull a cable", unplug_port},
+    {"replug", "PORT", "Put it back", replug_port},
+    {"plug", "PORT PORT", "Cable two ports, pulling what was in them", plug_ports},
+    {"flap", "PORT COUNT MS", "Drop a link for half of each interval", flap_port},
+    {"power-off", "DEVICE", "Turn a device off", on_device<&model::Fabric::power_off>},
+    {"power-on", "DEVICE", "Turn it on, with no LID and empty tables",
+     on_device<&model::Fabric::power_on>},
+    {"reboot", "DEVICE", "Both, 100 ms apart", reboot_device},
+    {"hang", "DEVICE", "Stop it answering and passing on directed SMPs",
+     on_device<&model::Fabric::hang>},
+    {"resume", "DEVICE", "End a hang", on_device<&model::Fabric::resume>},
+    {"clone", "DEVICE DEVICE", "Give the first the GUIDs of the second", clone_guids},
+    {"rename", "DEVICE TEXT", "Change a node description", rename_device},
+    {"protect", "DEVICE KEY LEVEL LEASE", "Set an M_Key behind the manager's back", protect_device},
+    {"trap", "DEVICE NUMBER COUNT MS", "Raise a trap again and again", raise_traps},
+    {"join", "", "Every host joins the IPoIB broadcast group, as Linux does", join_broadcast},
+    {"set", "NAME VALUE", "Change a condition: any option of run, such as loss", change_setting},
+};
+
+Result<> take_argument(FaultCall& call, std::string_view kind, std::string_view word) {
+  if (kind == "PORT" || kind == "DEVICE") {
+    const auto port = call.fabric.find(word);
+    if (!port) return port.error();
+    if (kind == "PORT" && port->number == 0) {
+      return fail("name one of the switch's ports, such as '{}'",
+                  call.fabric.label({port->device, 1}));
+    }
+    call.ports.push_back(*port);
+  } else if (kind == "NAME" || kind == "VALUE" || kind == "TEXT") {
+    call.texts.push_back(word);
+  } else if (const auto number = parse_unsigned(word)) {
+    call.numbers.push_back(*number);
+  } else {
+    return fail("{} must be a whole number, not \"{}\"", kind, printable(word));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> inject_fault(model::Fabric& fabric, model::Hosts& hosts,
+                      std::span<const std::string_view> words) {
+  const std::string_view name = words.empty() ? "" : words[0];
+  const auto* kind = std::ranges::find(kFaultKinds, name, &FaultKind::name);
+  if (kind == std::end(kFaultKinds)) {
+    return fail("\"{}\" is not a fault; see weftsim fault --help", printable(name));
+  }
+  const auto wanted = split(kind->arguments);
+  if (wanted.size() + 1 != words.size())
+    return fail("usage: weftsim fault {} {}", name, kind->arguments);
+  FaultCall call{fabric, hosts};
+  for (std::size_t at = 0; at < wanted.size(); ++at) {
+    if (Result<> taken = take_argument(call, wanted[at], words[at + 1]); !taken) return taken;
+  }
+  return kind->act(call);
+}
+
+std::string fault_help() {
+  std::string text = "Faults:\n";
+  for (const FaultKind& kind : kFaultKinds) {
+    text += fmt::format("  {:<32}{}\n", fmt::format("{} {}", kind.name, kind.arguments), kind.help);
+  }
+  return text +
+         "A DEVICE is a description, its first word or a GUID. A PORT is DEVICE[NUMBER], or a "
+         "host.";
+}
+
+}  // namespace weft::sim
