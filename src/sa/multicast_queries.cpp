@@ -1,6 +1,7 @@
 #include "sa/multicast_queries.hpp"
 
 #include "sa/matcher.hpp"
+#include "weft/wire/mgid.hpp"
 
 namespace weft::sa {
 namespace {
@@ -92,11 +93,10 @@ class MemberSearch {
 /// The one thing that a port may do for a peer without the secret key: have the SA name a new
 /// group, and manage the proxy memberships of such a group. The peer's own joins stay its own.
 bool is_private_proxy(const Member& asked, const MulticastSnapshot& multicast) {
-  constexpr std::uint64_t kSaAssignedSignature = 0xA01B;
-  const Gid mgid = Member::kMgid.of(asked);
-  if (mgid == Gid{}) return true;
-  const auto* group = multicast.groups.find(mgid);
-  if (group == nullptr || (mgid.prefix >> 32 & 0xFFFF) != kSaAssignedSignature) return false;
+  const Gid name = Member::kMgid.of(asked);
+  if (name == Gid{}) return true;
+  const auto* group = multicast.groups.find(name);
+  if (group == nullptr || mgid::signature(name) != mgid::kAssignedBySa) return false;
   const MulticastMember* member = (*group)->members.find(Member::kPortGid.of(asked).guid);
   return member != nullptr && member->by_proxy;
 }

@@ -5,6 +5,7 @@
 
 #include "sa/matcher.hpp"
 #include "sa/path_finder.hpp"
+#include "weft/wire/mgid.hpp"
 
 namespace weft::sa {
 namespace {
@@ -201,8 +202,8 @@ void add_multicast_path(Exchange& exchange, const Aliases& aliases,
   constexpr ComponentMask kCompared = part::kDestinationLid | part::kFlowLabel | part::kHopLimit |
                                       part::kTrafficClass | part::kPKey | part::kServiceLevel;
   if (!Matcher{asked, exchange.mask() & kCompared}(path)) return;
-  constexpr std::uint8_t kLinkLocalScope = 2;
-  if (group.get(Group::kScope) != kLinkLocalScope) path.set(PathRecord::kHopLimit, 0xFF);
+  if (mgid::scope(Group::kMgid.of(group)) != mgid::kLinkLocal)
+    path.set(PathRecord::kHopLimit, 0xFF);
   exchange.add(path);
 }
 
