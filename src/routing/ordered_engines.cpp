@@ -28,20 +28,21 @@ Result<Pass> route_auto(const EngineInput& input) {
   return ordered_pass(input.graph, select_ports(input, selection), layering.places);
 }
 
-Layering minhop_layering(const EngineInput& input) {
-  Heights heights = inferred_heights(input.graph, *input.context.parallel);
-  Places places = leaf_rooted_order(input.graph, heights);
-  return {std::move(heights), std::move(places)};
-}
-
 Result<Pass> route_minhop(const EngineInput& input) {
-  const Layering layering = minhop_layering(input);
-  PortSelection selection{.heights = layering.heights,
-                          .turns = turns_in_routing_order(input, layering.heights)};
+  const SwitchGraph& graph = input.graph;
+  Parallel& parallel = *input.context.parallel;
+  PortSelection selection{.heights = inferred_heights(graph, parallel)};
+  selection.turns = turns_in_routing_order(input, selection.heights);
+  // On a regular tree the order takes no path to a host away. It only bends paths between
+  // switches, which would otherwise close credit loops even there.
+  MoveRule ordered{.places = leaf_rooted_order(graph, selection.heights)};
   if (!input.options.hop_weights.empty()) {
-    selection.rule.weights = link_weights(input.graph, input.options);
+    selection.rule.weights = link_weights(graph, input.options);
+  } else if (agree_on_hosts(graph, ordered, {}, parallel)) {
+    selection.rule = ordered;
   }
-  return ordered_pass(input.graph, select_ports(input, selection), layering.places);
+  // The tables may obey the order all the same. The verifier will tell.
+  return ordered_pass(graph, select_ports(input, selection), ordered.places);
 }
 
 std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph& graph,

@@ -14,6 +14,8 @@ namespace {
 /// Counted in links looked at for a destination switch.
 constexpr double kOrderSearchWork = 2e7;
 constexpr std::size_t kMostOrders = 48;
+/// Relative to shortest paths with no order at all.
+constexpr double kHarmlessCongestion = 1.01;
 
 /// What decides, after height, which switch is placed next.
 enum class Growth : std::uint8_t { kMostPlacedNeighbours, kNearestToRoot };
@@ -117,7 +119,11 @@ Places least_congested_order(const SwitchGraph& graph, const Heights& heights, P
   const auto work = static_cast<double>(targets.size() * graph.links.size() + 1);
   const auto count = std::min({static_cast<std::size_t>(kOrderSearchWork / work), kMostOrders,
                                std::size_t{4} * graph.size()});
-  if (count < 2 || allows_shortest_paths(graph, usual, parallel)) return usual;
+  if (count < 2 || agree_on_hosts(graph, {.places = usual}, {}, parallel) ||
+      congestion_under(graph, usual, targets) <=
+          kHarmlessCongestion * congestion_under(graph, {}, targets)) {
+    return usual;
+  }
 
   const std::vector<Vertex> roots = ranked_roots(graph, heights);
   const Heights flat(graph.size());
@@ -154,16 +160,15 @@ bool connects_hosts(const SwitchGraph& graph, const Places& places) {
   return true;
 }
 
-bool allows_shortest_paths(const SwitchGraph& graph, const Places& places, Parallel& parallel) {
-  const MoveRule any_path;
-  const MoveRule ordered{.places = places};
-  const MoveFinder free_finder{graph, any_path};
-  const MoveFinder ordered_finder{graph, ordered};
+bool agree_on_hosts(const SwitchGraph& graph, const MoveRule& one, const MoveRule& other,
+                    Parallel& parallel) {
+  const MoveFinder by_one{graph, one};
+  const MoveFinder by_other{graph, other};
   const std::vector<Vertex> targets = switches_with_hosts(graph);
   std::atomic<bool> same = true;
   parallel.for_each(batch_count(targets.size()), [&](std::size_t batch) {
     const std::span<const Vertex> some = batch_of(targets, batch);
-    if (same && ordered_finder.find(some).safe != free_finder.find(some).shortest) same = false;
+    if (same && by_one.find(some).safe != by_other.find(some).safe) same = false;
   });
   return same;
 }

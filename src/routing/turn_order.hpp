@@ -17,15 +17,16 @@ std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph
 /// spines turn at that one leaf.
 Places leaf_rooted_order(const SwitchGraph& graph, const Heights& heights);
 
-/// The same if it allows all the shortest paths between hosts; otherwise the one that congests
+/// The same if it costs hosts next to nothing; otherwise the one that congests
 /// least among several.
 Places least_congested_order(const SwitchGraph& graph, const Heights& heights, Parallel& parallel);
 
 /// Whether `places` leaves a way between all the hosts that cables join.
 bool connects_hosts(const SwitchGraph& graph, const Places& places);
 
-/// Whether `places` allows just the shortest paths from every switch to every host.
-bool allows_shortest_paths(const SwitchGraph& graph, const Places& places, Parallel& parallel);
+/// Whether two rules leave every switch the same choice of links towards every host.
+bool agree_on_hosts(const SwitchGraph& graph, const MoveRule& one, const MoveRule& other,
+                    Parallel& parallel);
 
 std::shared_ptr<const TurnOrder> to_turn_order(const SwitchGraph& graph, const Places& places);
 

@@ -8,6 +8,10 @@
 namespace weft {
 namespace {
 
+bool connects_switches(const RoutingOptions& options) {
+  return options.connect_roots || options.connect_switches;
+}
+
 /// The tier in which most switches have nothing above them. Without tiers, one switch.
 std::vector<Vertex> detected_roots(const EngineInput& input) {
   const SwitchGraph& graph = input.graph;
@@ -29,10 +33,11 @@ std::vector<Vertex> detected_roots(const EngineInput& input) {
   return roots;
 }
 
-/// Highest first, then by `ids`. If that leaves two hosts with no way between them, such as hosts
-/// on two roots, one leaf becomes the place where routes may turn.
-Layering ranked_layering(const SwitchGraph& graph, Heights heights,
+/// Highest first, then by `ids`. One leaf becomes a place where routes may turn if that order
+/// leaves two hosts apart, such as hosts on two roots, or if it connects switches at no cost.
+Layering ranked_layering(const EngineInput& input, Heights heights,
                          std::span<const std::uint64_t> ids) {
+  const SwitchGraph& graph = input.graph;
   std::vector<Vertex> ranked(graph.size());
   std::iota(ranked.begin(), ranked.end(), Vertex{0});
   std::stable_sort(ranked.begin(), ranked.end(), [&](Vertex a, Vertex b) {
@@ -40,9 +45,16 @@ Layering ranked_layering(const SwitchGraph& graph, Heights heights,
   });
   Places places(graph.size());
   for (std::uint32_t place = 0; place < ranked.size(); ++place) places[ranked[place]] = place;
+
   const bool apart = !connects_hosts(graph, places);
-  if (apart) places = leaf_rooted_order(graph, heights);
-  return {std::move(heights), std::move(places), apart};
+  if (apart || connects_switches(input.options)) {
+    Places rooted = leaf_rooted_order(graph, heights);
+    if (apart ||
+        agree_on_hosts(graph, {.places = rooted}, {.places = places}, *input.context.parallel)) {
+      return {std::move(heights), std::move(rooted), true};
+    }
+  }
+  return {std::move(heights), std::move(places)};
 }
 
 Pass route_by_rank(const EngineInput& input, const Layering& layering, Engine engine) {
@@ -52,8 +64,7 @@ Pass route_by_rank(const EngineInput& input, const Layering& layering, Engine en
   NewTables tables = select_ports(input, {.rule = {.places = layering.places},
                                           .heights = heights,
                                           .turns = turns_in_routing_order(input, heights)});
-  const bool connect = options.connect_roots || options.connect_switches;
-  if (connect && !layering.rooted_at_leaf) {
+  if (connects_switches(options) && !layering.rooted_at_leaf) {
     // Only entries that no host uses are still empty, so no route between hosts changes.
     const int top = *std::max_element(heights.begin(), heights.end());
     const auto wanted = [&](const Endpoint& end) {
@@ -63,14 +74,13 @@ Pass route_by_rank(const EngineInput& input, const Layering& layering, Engine en
   }
 
   Pass pass = ordered_pass(graph, std::move(tables), layering.places);
-  if (layering.rooted_at_leaf) {
+  if (layering.rooted_at_leaf && !connects_switches(options)) {
     const auto first = std::find(layering.places.begin(), layering.places.end(), 0U);
-    (connect ? pass.notes : pass.warnings)
-        .push_back(fmt::format(
-            "{}: the ranks leave some hosts with no way to each other, so routes may also turn at "
-            "{}, which cannot deadlock",
-            engine_name(engine),
-            graph.node(static_cast<Vertex>(first - layering.places.begin())).label()));
+    pass.warnings.push_back(fmt::format(
+        "{}: the ranks leave some hosts with no way to each other, so routes may also turn at {}, "
+        "as with connect_roots; this cannot deadlock",
+        engine_name(engine),
+        graph.node(static_cast<Vertex>(first - layering.places.begin())).label()));
   }
   return pass;
 }
@@ -88,14 +98,14 @@ Layering updn_layering(const EngineInput& input) {
     const auto listed = input.options.switch_ids.find(guid);
     ids.push_back(listed != input.options.switch_ids.end() ? listed->second : guid.value());
   }
-  return ranked_layering(graph, heights_below(graph, roots), ids);
+  return ranked_layering(input, heights_below(graph, roots), ids);
 }
 
 Layering dnup_layering(const EngineInput& input) {
   // Links within a rank get a direction too, or they could close a credit loop.
   Layering inferred = auto_layering(input);
   const std::vector<std::uint64_t> ids(inferred.places.begin(), inferred.places.end());
-  return ranked_layering(input.graph, std::move(inferred.heights), ids);
+  return ranked_layering(input, std::move(inferred.heights), ids);
 }
 
 Result<Pass> route_updn(const EngineInput& input) {
