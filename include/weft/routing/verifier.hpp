@@ -52,6 +52,8 @@ struct Verdict {
 
   /// Every route between hosts obeys `Routes::order`.
   bool certified = false;
+  /// So does every route from or to a switch.
+  bool obeys_order = false;
   std::shared_ptr<const Evidence> evidence;
 
   /// Every host reaches every other, and no packet circles.

@@ -160,7 +160,7 @@ std::optional<Verdict> verify_changes(const Routes& routes, const Evidence& earl
   if (left_the_order || any_finding(findings, &Finding::off_order_between_hosts)) {
     return std::nullopt;
   }
-  Verdict verdict{.certified = true};
+  Verdict verdict{.certified = true, .obeys_order = !any_finding(findings, &Finding::off_order)};
   count_findings(verdict, survey, findings);
   keep_evidence(verdict, routes, std::move(survey), std::move(findings));
   return verdict;
@@ -180,9 +180,10 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
       findings = trace_suspects(survey, routes, routes.order.get(),
                                 with_misdelivered(std::move(check.suspects), survey, routes));
       verdict.certified = !any_finding(*findings, &Finding::off_order_between_hosts);
+      verdict.obeys_order = !any_finding(*findings, &Finding::off_order);
     }
   }
-  if (!findings || any_finding(*findings, &Finding::off_order)) {
+  if (!verdict.obeys_order) {
     DependencyCheck check = check_dependencies(survey, routes, parallel);
     verdict.host_credit_loop = std::move(check.host_credit_loop);
     verdict.switch_credit_loop = std::move(check.switch_credit_loop);

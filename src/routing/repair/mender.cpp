@@ -1,0 +1,382 @@
+#include "routing/repair/mender.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace weft::repair {
+namespace {
+
+/// Entries left over from a switch's absence may circle, so walks along old paths are cut short.
+constexpr std::size_t kLongestOldPath = 256;
+
+}  // namespace
+
+Mender::Mender(const Network& network, Routes& routes, Loads& loads, const MendingRules& rules)
+    : network_{network},
+      cabling_{*network.cabling},
+      routes_{routes},
+      loads_{loads},
+      rules_{rules},
+      order_{routes.order.get()},
+      sites_(network.size()),
+      blocks_(network.size()) {}
+
+void Mender::mend(std::span<const Suspect> suspects) {
+  ++turn_;
+  lid_ = suspects.front().lid;
+  home_ = network_.homes[lid_.value()];
+  loosened_.clear();
+  weigh_every_choice_ = false;
+  lawless_ = rules_.switch_traffic_may_leave_order && order_ && !home_.is_host();
+
+  Site& home = site(home_.at);
+  home.depth = 0;
+  if (std::exchange(home.port, home_.port) != home_.port) loosened_.push_back(home_.at);
+  for (const Suspect& suspect : suspects) {
+    if (suspect.at == kNobody) inspect_all(suspect.reconsider);
+  }
+  for (const Suspect& suspect : suspects) {
+    if (suspect.at != kNobody) inspect(suspect.at, suspect.reconsider);
+  }
+  if (loosened_.empty()) return;
+
+  weigh_loose_sites();
+  for (std::size_t place = 0; rules_.baseline && place < loosened_.size(); ++place) {
+    if (baseline_is_whole(loosened_[place])) restore(loosened_[place]);
+  }
+  while (!reattach() && open_a_way_down()) {
+  }
+  if (loose_count_ > 0) give_up_on_rules();
+  commit();
+}
+
+void Mender::open(SwitchIndex at) {
+  CachedBlock& block = blocks_[at];
+  const std::size_t index = lid_.value() / kLidsPerBlock;
+  if (block.index != index) block = {index, routes_.lfts[at].block(index).data()};
+  const std::uint8_t port = block.ports[lid_.value() % kLidsPerBlock];
+  sites_[at] = {.turn = turn_, .port = port, .old_port = port};
+}
+
+/// For a site that is not loose. Its path may still end nowhere, if it always did.
+std::uint32_t Mender::depth(SwitchIndex at) {
+  trail_.clear();
+  for (; at != kNobody && site(at).depth == kUnmeasured && trail_.size() < sites_.size();
+       at = next(at)) {
+    trail_.push_back(at);
+  }
+  if (at == kNobody || sites_[at].depth == kUnmeasured) return kUnmeasured;
+  std::uint32_t links = sites_[at].depth;
+  for (; !trail_.empty(); at = trail_.back(), trail_.pop_back()) {
+    Site& one = sites_[trail_.back()];
+    one.depth = ++links;
+    one.crooked = sites_[at].crooked || turns_wrongly(trail_.back(), at, next(at));
+  }
+  return links;
+}
+
+bool Mender::turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
+  return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
+}
+
+void Mender::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn) {
+  if (at == home_.at || site(at).loose) return;
+  const std::uint8_t port = sites_[at].port;
+  if (rules_.baseline && baseline_is_whole(at)) {
+    if (port != rules_.baseline->lfts[at].port(lid_).value()) loosen(at);
+    return;
+  }
+  const SwitchIndex through = next(at);
+  if (reconsider || through == kNobody ||
+      (mind_the_turn && turns_wrongly(at, through, next(through)))) {
+    loosen(at);
+  }
+}
+
+void Mender::inspect_all(bool reconsider) {
+  weigh_every_choice_ = true;
+  for (SwitchIndex at = 0; at < network_.size(); ++at) {
+    if (network_.present[at] != 0) inspect(at, reconsider, !rules_.switch_traffic_may_leave_order);
+  }
+  for (SwitchIndex at = 0; at < network_.size(); ++at) {
+    if (network_.present[at] == 0 || site(at).loose) continue;
+    if (depth(at) == kUnmeasured || (sites_[at].crooked && senders(at) > 0)) loosen(at);
+  }
+}
+
+/// Along with every site whose path runs through it.
+void Mender::loosen(SwitchIndex at) {
+  trail_.clear();
+  const auto mark = [&](SwitchIndex which) {
+    Site& one = sites_[which];
+    one.loose = true;
+    one.depth = kUnmeasured;
+    ++loose_count_;
+    trail_.push_back(which);
+    if (!std::exchange(one.listed, true)) loosened_.push_back(which);
+  };
+  for (mark(at); !trail_.empty();) {
+    const SwitchIndex broken = trail_.back();
+    trail_.pop_back();
+    network_.for_each_link(broken, [&](std::uint8_t port, SwitchIndex neighbour) {
+      const Site& other = site(neighbour);
+      if (!other.loose && neighbour != home_.at &&
+          other.port == cabling_.peer_port[cabling_.exit(broken, port)]) {
+        mark(neighbour);
+      }
+    });
+  }
+}
+
+// A loose site takes the traffic behind it along when it moves. Whoever leaves it later takes its
+// own share away again, so the loads always match the entries.
+void Mender::weigh_loose_sites() {
+  for (const SwitchIndex at : loosened_) sites_[at].carried = 0;
+  for (const SwitchIndex from : loosened_) {
+    const std::int32_t pairs = senders(from);
+    if (pairs == 0 || !sites_[from].loose) continue;
+    SwitchIndex at = from;
+    for (std::size_t hop = 0; at != kNobody && hop < kLongestOldPath; ++hop) {
+      site(at).carried += pairs;
+      at = cabling_.beyond(at, sites_[at].port);
+    }
+  }
+}
+
+/// Along the present entries, and across lost links too.
+void Mender::add_traffic(SwitchIndex from, std::int32_t pairs) {
+  for (std::size_t hop = 0; pairs != 0 && hop < kLongestOldPath; ++hop) {
+    const std::uint8_t port = sites_[from].port;
+    const SwitchIndex to = cabling_.beyond(from, port);
+    if (to == kNobody) return;
+    loads_[cabling_.exit(from, port)] += pairs;
+    site(to).carried += pairs;
+    from = to;
+  }
+}
+
+bool Mender::baseline_is_whole(SwitchIndex at) {
+  if (at == home_.at) return true;
+  if (site(at).baseline_whole == Answer::kUnknown) {
+    sites_[at].baseline_whole = Answer::kNo;
+    const auto onward = [&](SwitchIndex from) {
+      return network_.next(from, rules_.baseline->lfts[from].port(lid_).value());
+    };
+    const SwitchIndex through = onward(at);
+    if (through != kNobody && baseline_is_whole(through) &&
+        (rules_.baseline->order == routes_.order || !turns_wrongly(at, through, onward(through)))) {
+      sites_[at].baseline_whole = Answer::kYes;
+    }
+  }
+  return sites_[at].baseline_whole == Answer::kYes;
+}
+
+void Mender::restore(SwitchIndex at) {
+  if (!site(at).loose) return;
+  const std::uint8_t port = rules_.baseline->lfts[at].port(lid_).value();
+  restore(network_.next(at, port));
+  add_traffic(at, -sites_[at].carried);
+  attach(at, port);
+}
+
+/// True if nothing is left loose.
+bool Mender::reattach() {
+  for (const SwitchIndex at : loosened_) {
+    if (!sites_[at].loose) continue;
+    sites_[at].least_depth = 0;
+    sites_[at].depth = kUnmeasured;
+    enqueue(at, loose_count_ == 1 ? 1 : gather_candidates(at));
+  }
+  while (!queue_.empty()) {
+    const auto [queued_depth, at] = queue_.top();
+    queue_.pop();
+    if (sites_[at].loose && sites_[at].depth == queued_depth) try_to_attach(at);
+  }
+  return loose_count_ == 0;
+}
+
+void Mender::enqueue(SwitchIndex at, std::uint32_t depth) {
+  if (depth >= sites_[at].depth) return;
+  sites_[at].depth = depth;
+  queue_.emplace(depth, at);
+}
+
+void Mender::try_to_attach(SwitchIndex at) {
+  Site& one = sites_[at];
+  const std::uint32_t due = loose_count_ == 1 ? kUnmeasured : one.depth;
+  one.depth = kUnmeasured;
+  const std::uint32_t shortest = gather_candidates(at);
+  if (shortest > due || candidates_.empty()) return enqueue(at, shortest);
+
+  add_traffic(at, -one.carried);
+  rank_candidates(at);
+  const Candidate* chosen = first_admitted(at);
+  if (!chosen) {
+    add_traffic(at, one.carried);
+    one.least_depth = shortest + 1;
+    return enqueue(at, shortest + 1);
+  }
+  attach(at, chosen->port);
+  if (loose_count_ == 0) return;
+  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
+    if (sites_[neighbour].turn == turn_ && sites_[neighbour].loose)
+      enqueue(neighbour, one.depth + 1);
+  });
+}
+
+/// Lists the ports that join the attached sites soonest, and returns the depth that they give.
+std::uint32_t Mender::gather_candidates(SwitchIndex at) {
+  candidates_.clear();
+  std::uint32_t shortest = kUnmeasured;
+  network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
+    const Site& other = site(neighbour);
+    if (other.loose) return;
+    const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
+    if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
+    if (!lawless_ && (other.crooked || turns_wrongly(at, neighbour, next(neighbour)))) return;
+    if (std::exchange(shortest, beyond + 1) != beyond + 1) candidates_.clear();
+    candidates_.push_back({.port = port});
+  });
+  return shortest;
+}
+
+void Mender::rank_candidates(SwitchIndex at) {
+  const Site& one = sites_[at];
+  const bool weighed = one.carried != 0 || (weigh_every_choice_ && home_.is_host());
+  if (!weighed || rules_.variation != 0) {
+    const std::size_t first =
+        rules_.variation != 0 ? (rules_.variation * (at + 1) * 0x9E3779B1U) >> 16 : lid_.value();
+    std::swap(candidates_.front(), candidates_[first % candidates_.size()]);
+    if (rules_.variation != 0) return;
+  } else {
+    for (Candidate& candidate : candidates_) {
+      candidate.busiest = INT32_MIN;
+      // Every site on the way has been opened, and its link is usable.
+      SwitchIndex from = at;
+      for (std::uint8_t port = candidate.port; from != home_.at; port = sites_[from].port) {
+        const Exit exit = cabling_.exit(from, port);
+        candidate.busiest = std::max<std::int64_t>(candidate.busiest, loads_[exit]);
+        candidate.total += loads_[exit];
+        from = cabling_.peer[exit];
+      }
+    }
+    const auto sorted_end = rules_.turns ? candidates_.end() : candidates_.begin() + 1;
+    std::partial_sort(candidates_.begin(), sorted_end, candidates_.end());
+  }
+  const auto same =
+      std::find_if(candidates_.begin(), candidates_.end(),
+                   [&](const Candidate& other) { return other.port == one.old_port; });
+  if (same != candidates_.end() && (same->busiest <= candidates_.front().busiest ||
+                                    same->busiest + one.carried <= rules_.tolerated_load)) {
+    std::rotate(candidates_.begin(), same, same + 1);
+  }
+}
+
+const Mender::Candidate* Mender::first_admitted(SwitchIndex at) {
+  const bool guarded = rules_.guarded == Guarded::kAll || senders(at) > 0;
+  if (!rules_.turns || !guarded || lawless_) return candidates_.data();
+  const std::size_t lane = lane_of(routes_, at, lid_);
+  // Each new turn narrows the choice for the routes still to come, and lanes leave little room.
+  for (std::size_t place = 0; routes_.lanes && place < candidates_.size(); ++place) {
+    trace(at, candidates_[place].port);
+    if (rules_.turns->has(lane, path_)) return &candidates_[place];
+  }
+  for (const Candidate& candidate : candidates_) {
+    trace(at, candidate.port);
+    if (rules_.turns->try_add(network_, lane, path_)) return &candidate;
+  }
+  return nullptr;
+}
+
+void Mender::trace(SwitchIndex at, std::uint8_t port) {
+  path_.clear();
+  for (; at != home_.at; port = sites_[at].port) {
+    path_.push_back(cabling_.exit(at, port));
+    at = cabling_.peer[path_.back()];
+  }
+}
+
+/// Its traffic must have been taken off its old path.
+void Mender::attach(SwitchIndex at, std::uint8_t port) {
+  Site& one = sites_[at];
+  one.port = port;
+  const SwitchIndex through = network_.next(at, port);
+  one.depth = depth(through) + 1;
+  one.crooked = sites_[through].crooked || turns_wrongly(at, through, next(through));
+  one.loose = false;
+  --loose_count_;
+  add_traffic(at, one.carried);
+}
+
+// A site with no way up needs a path that only goes down, and entries that go up may be in its way.
+// Turning an entry downwards is always allowed, so this converts the cheapest chain of them.
+bool Mender::open_a_way_down() {
+  const auto needs_it = [&](SwitchIndex at) {
+    return sites_[at].loose &&
+           (senders(at) > 0 || (rules_.every_lid && !rules_.switch_traffic_may_leave_order));
+  };
+  if (!order_ || std::none_of(loosened_.begin(), loosened_.end(), needs_it)) return false;
+  const TurnOrder& order = *order_;
+  std::vector<std::uint32_t> costs(sites_.size(), kUnmeasured);
+  std::vector<std::pair<SwitchIndex, std::uint8_t>> came_from(sites_.size(), {kNobody, 0});
+  for (const SwitchIndex at : loosened_) {
+    if (sites_[at].loose) queue_.emplace(costs[at] = 0, at);
+  }
+  SwitchIndex end = kNobody;
+  while (!queue_.empty() && end == kNobody) {
+    const std::uint32_t cost = queue_.top().first;
+    const SwitchIndex at = queue_.top().second;
+    queue_.pop();
+    if (cost != costs[at]) continue;
+    if (at == home_.at || (!site(at).loose && depth(at) != kUnmeasured && !sites_[at].crooked &&
+                           order[next(at)] > order[at])) {
+      end = at;
+      break;
+    }
+    const std::uint32_t onward = cost + (sites_[at].listed ? 1 : senders(at) > 0 ? 64 : 8);
+    network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex below) {
+      if (order[below] < order[at] || onward >= costs[below]) return;
+      came_from[below] = {at, port};
+      queue_.emplace(costs[below] = onward, below);
+    });
+  }
+  queue_ = {};
+  if (end == kNobody) return false;
+
+  for (SwitchIndex at = came_from[end].first; at != kNobody; at = came_from[at].first) {
+    if (!sites_[at].loose) loosen(at);
+  }
+  weigh_loose_sites();
+  for (; came_from[end].first != kNobody; end = came_from[end].first) {
+    const auto [at, port] = came_from[end];
+    add_traffic(at, -sites_[at].carried);
+    attach(at, port);
+  }
+  return true;
+}
+
+void Mender::give_up_on_rules() {
+  const bool hosts_stranded = std::any_of(loosened_.begin(), loosened_.end(), [&](SwitchIndex at) {
+    return sites_[at].loose && senders(at) > 0;
+  });
+  lawless_ = order_ ? rules_.switch_traffic_may_leave_order && !hosts_stranded
+                    : rules_.may_risk_credit_loops;
+  if (lawless_ && reattach()) return;
+
+  for (const SwitchIndex at : loosened_) {
+    if (!std::exchange(sites_[at].loose, false)) continue;
+    add_traffic(at, -sites_[at].carried);
+    sites_[at].port = kNoPort.value();
+  }
+  loose_count_ = 0;
+}
+
+void Mender::commit() {
+  for (const SwitchIndex at : loosened_) {
+    if (sites_[at].port == sites_[at].old_port) continue;
+    routes_.lfts[at].set_port(lid_, PortNum{sites_[at].port});
+    blocks_[at] = {};
+  }
+}
+
+}  // namespace weft::repair

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <queue>
+#include <span>
+#include <vector>
+
+#include "routing/repair/traffic.hpp"
+
+namespace weft::repair {
+
+/// What a new route must respect besides `Routes::order`, and what it should aim for.
+struct MendingRules {
+  /// For tables with no order. It gains the turns that are taken.
+  TurnGraph* turns = nullptr;
+  Guarded guarded = Guarded::kNone;
+  /// A route between hosts that `turns` leaves no way for takes one regardless.
+  bool may_risk_credit_loops = false;
+  /// Intact routes may move for the sake of traffic from or to switches.
+  bool every_lid = true;
+  /// Rather, such traffic may turn against the order, as it does in the engine's own tables.
+  bool switch_traffic_may_leave_order = false;
+  /// Entries return to these tables wherever their path there is whole.
+  const Routes* baseline = nullptr;
+  /// An entry is not changed merely for balance while its links carry no more than this.
+  std::int32_t tolerated_load = 0;
+  /// Varies the choice between equally short routes; 0 takes the least loaded.
+  std::uint32_t variation = 0;
+};
+
+/// An entry that may be wrong.
+struct Suspect {
+  Lid lid;
+  /// Choose it anew even if it works.
+  bool reconsider = false;
+  /// `kNobody` stands for every switch.
+  SwitchIndex at = kNobody;
+
+  auto operator<=>(const Suspect&) const = default;
+};
+
+/// Mends one LID at a time. It loosens the broken entries and those that lead to them, then
+/// reattaches these outwards from the intact part: shortest first, then unchanged, then least
+/// loaded.
+class Mender {
+ public:
+  Mender(const Network& network, Routes& routes, Loads& loads, const MendingRules& rules);
+
+  /// All suspects have the same LID, and it is routed.
+  void mend(std::span<const Suspect> suspects);
+
+ private:
+  static constexpr std::uint32_t kUnmeasured = 0xFFFFFFFF;
+  enum class Answer : std::uint8_t { kUnknown, kNo, kYes };
+
+  /// One switch's part in the LID that is being mended.
+  struct Site {
+    std::uint32_t turn = 0;
+    /// Links to the destination. For a loose site, the depth that it is queued at.
+    std::uint32_t depth = kUnmeasured;
+    /// For a loose site, the senders whose present path runs through it.
+    std::int32_t carried = 0;
+    /// No route shorter than this has been refused yet.
+    std::uint32_t least_depth = 0;
+    std::uint8_t port = 0;
+    std::uint8_t old_port = 0;
+    bool loose = false;
+    bool listed = false;
+    /// Its path turns against the order somewhere. Known once its depth is.
+    bool crooked = false;
+    Answer baseline_whole = Answer::kUnknown;
+  };
+
+  struct Candidate {
+    std::int64_t busiest = 0;
+    std::int64_t total = 0;
+    std::uint8_t port = 0;
+
+    auto operator<=>(const Candidate&) const = default;
+  };
+
+  struct CachedBlock {
+    std::size_t index = kMaxLftBlocks;
+    const std::uint8_t* ports = nullptr;
+  };
+
+  Site& site(SwitchIndex at) {
+    if (sites_[at].turn != turn_) open(at);
+    return sites_[at];
+  }
+  void open(SwitchIndex at);
+  SwitchIndex next(SwitchIndex at) { return network_.next(at, site(at).port); }
+  std::uint32_t depth(SwitchIndex at);
+  std::int32_t senders(SwitchIndex at) const { return home_.is_host() ? network_.senders[at] : 0; }
+  bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const;
+
+  void inspect(SwitchIndex at, bool reconsider, bool mind_the_turn = true);
+  void inspect_all(bool reconsider);
+  void loosen(SwitchIndex at);
+  void weigh_loose_sites();
+  void add_traffic(SwitchIndex from, std::int32_t pairs);
+
+  bool baseline_is_whole(SwitchIndex at);
+  void restore(SwitchIndex at);
+
+  bool reattach();
+  void enqueue(SwitchIndex at, std::uint32_t depth);
+  void try_to_attach(SwitchIndex at);
+  std::uint32_t gather_candidates(SwitchIndex at);
+  void rank_candidates(SwitchIndex at);
+  const Candidate* first_admitted(SwitchIndex at);
+  void trace(SwitchIndex at, std::uint8_t port);
+  void attach(SwitchIndex at, std::uint8_t port);
+
+  bool open_a_way_down();
+  void give_up_on_rules();
+  void commit();
+
+  const Network& network_;
+  const Cabling& cabling_;
+  Routes& routes_;
+  Loads& loads_;
+  MendingRules rules_;
+  const TurnOrder* order_;
+
+  Lid lid_;
+  Home home_;
+  std::uint32_t turn_ = 0;
+  bool weigh_every_choice_ = false;
+  bool lawless_ = false;
+  std::vector<Site> sites_;
+  std::vector<CachedBlock> blocks_;
+  /// Every site that has been loose.
+  std::vector<SwitchIndex> loosened_;
+  std::size_t loose_count_ = 0;
+  using Queued = std::pair<std::uint32_t, SwitchIndex>;
+  std::priority_queue<Queued, std::vector<Queued>, std::greater<>> queue_;
+  std::vector<Candidate> candidates_;
+  std::vector<SwitchIndex> trail_;
+  std::vector<Exit> path_;
+};
+
+}  // namespace weft::repair

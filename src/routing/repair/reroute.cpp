@@ -1,0 +1,328 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "routing/engine.hpp"
+#include "routing/repair/state.hpp"
+#include "weft/routing/repair.hpp"
+
+namespace weft::repair {
+namespace {
+
+/// How often detours are sought afresh before any pair is given another SL.
+constexpr std::uint32_t kDetourVariations = 4;
+
+Error cancelled() { return fail("the routing pass was cancelled"); }
+
+/// Gives each LID the entries and SLs of another on its switch, which adds no turn to any lane.
+void copy_from_neighbours(const Network& network, Routes& routes, const std::vector<Lid>& lids) {
+  std::vector<bool> is_new(network.homes.size());
+  for (const Lid lid : lids) is_new[lid.value()] = true;
+  std::vector<Lid> models(network.size());
+  for (std::size_t lid = 0; lid < network.homes.size(); ++lid) {
+    const Home home = network.homes[lid];
+    if (home.at == kNobody || is_new[lid]) continue;
+    if (models[home.at] == kNoLid || (home.is_host() && home.present)) models[home.at] = Lid{lid};
+  }
+  auto lanes = std::make_shared<LaneMap>(*routes.lanes);
+  lanes->service_levels.resize(network.size());
+  for (const Lid lid : lids) {
+    const Home home = network.homes[lid.value()];
+    const Lid model = models[home.at];
+    const bool has_entries = routes.lfts[home.at].port(lid) == PortNum{home.port};
+    for (SwitchIndex at = 0; model != kNoLid && at < network.size(); ++at) {
+      std::vector<std::uint8_t>& levels = lanes->service_levels[at];
+      levels.resize(std::max(levels.size(), network.homes.size()), lanes->range.first);
+      levels[lid.value()] = levels[model.value()];
+      if (!has_entries) routes.lfts[at].set_port(lid, routes.lfts[at].port(model));
+    }
+  }
+  routes.lanes = std::move(lanes);
+}
+
+std::vector<Suspect> everywhere(const std::vector<Lid>& lids) {
+  std::vector<Suspect> suspects;
+  suspects.reserve(lids.size());
+  for (const Lid lid : lids) suspects.push_back({lid});
+  return suspects;
+}
+
+/// Every entry of a switch, and every entry for the LIDs that it delivers.
+void suspect_switch(const Network& network, SwitchIndex at, bool reconsider,
+                    std::vector<Suspect>& suspects) {
+  for (std::size_t lid = 0; lid < network.homes.size(); ++lid) {
+    suspects.push_back({Lid{lid}, reconsider, network.homes[lid].at == at ? kNobody : at});
+  }
+}
+
+/// One call of `reroute`.
+class Rerouting {
+ public:
+  Rerouting(TopologyPtr topology, const RoutingOptions& options, const Routes& previous,
+            const PassContext& context)
+      : topology_{std::move(topology)},
+        options_{options},
+        context_{context},
+        previous_{previous},
+        before_{state_of(previous, *context.parallel)},
+        state_{*before_},
+        start_{previous, before_->books} {
+    start_.routes.topology = nullptr;
+    start_.routes.repair_state = nullptr;
+  }
+
+  Result<Pass> run() {
+    if (!follow_topology()) return new_baseline("the fabric has new switches or links");
+    if (state_.room_to_grow < 0) return new_baseline("the fabric has grown");
+    if (!extend_baseline()) return cancelled();
+    choose_start();
+    std::optional<Pass> pass = start_.routes.order ? repair_by_order(start_) : repair_by_turns();
+    if (context_.stop.stop_requested()) return cancelled();
+    if (pass) return *std::move(pass);
+    const std::string reason =
+        fmt::format("the rule of {} cannot be kept by moving only the broken paths",
+                    engine_name(start_.routes.engine));
+    return network_.has_faults() ? full_pass(reason) : new_baseline(reason);
+  }
+
+ private:
+  /// False if the baseline cannot be stretched to the new topology.
+  bool follow_topology() {
+    changes_ = network_.advance(topology_);
+    if (changes_.outgrown) {
+      network_ = before_->network;
+      Layer baseline = *state_.baseline;
+      auto leaves = graft_leaves(network_, baseline, start_, *topology_);
+      if (!leaves || (changes_ = network_.advance(topology_)).outgrown) return false;
+      grafted_ = *std::move(leaves);
+      state_.baseline = std::make_shared<const Layer>(std::move(baseline));
+    }
+    for (const Lid lid : changes_.rehomed) {
+      const Home home = network_.homes[lid.value()];
+      const Node* host = topology_->find(topology_->switches[home.at]->ports[home.port].peer);
+      const bool has_entries = state_.baseline->routes.lfts[home.at].port(lid) != kNoPort;
+      if (!has_entries && (!host || host->lid == lid)) --state_.room_to_grow;
+    }
+    return true;
+  }
+
+  /// Routes the newcomers as if nothing had failed.
+  bool extend_baseline() {
+    if (changes_.rehomed.empty() && grafted_.empty() && !changes_.senders_changed) return true;
+    Layer baseline = *state_.baseline;
+    if (network_.senders != before_->network.senders || !grafted_.empty()) {
+      baseline.books.loads_exact = baseline.books.turns_exact = false;
+    }
+    std::vector<Suspect> suspects = everywhere(changes_.rehomed);
+    for (const SwitchIndex leaf : grafted_) suspect_switch(network_, leaf, true, suspects);
+    if (!suspects.empty()) {
+      const Network whole = network_.without_faults();
+      if (baseline.routes.lanes) copy_from_neighbours(whole, baseline.routes, changes_.rehomed);
+      MendingRules rules = rules_for(baseline.routes.engine, options_);
+      rules.may_risk_credit_loops = !find_engine(baseline.routes.engine)->promises_no_credit_loop;
+      if (!mend_layer(whole, baseline, rules, std::move(suspects), context_.stop)) return false;
+    }
+    state_.baseline = std::make_shared<const Layer>(std::move(baseline));
+    return true;
+  }
+
+  /// Decides which tables to mend, and which of their entries to examine.
+  void choose_start() {
+    const bool mended = changes_.link_returned || !changes_.returned.empty();
+    const bool is_overlay = start_.routes.order && !state_.detached;
+    if (!network_.has_faults() || (mended && !is_overlay)) {
+      start_ = *state_.baseline;
+      kind_ = std::exchange(state_.detached, false) ? PassKind::kFull : PassKind::kRepair;
+      changes_.lost.clear();
+      if (network_.has_faults()) changes_.lost = network_.lost_links();
+      must_reorder_ = !changes_.lost.empty();
+    } else {
+      newcomers_ = everywhere(changes_.rehomed);
+      if (state_.detached) {
+        for (const Lid lid : changes_.back) newcomers_.push_back({lid});
+      }
+      if (start_.routes.lanes && !changes_.rehomed.empty()) {
+        copy_from_neighbours(network_, start_.routes, changes_.rehomed);
+      }
+      if (mended) suspect_overlay();
+      must_reorder_ = mended || !changes_.lost.empty();
+    }
+    if (changes_.senders_changed && network_.has_faults()) start_.books.loads_exact = false;
+    std::erase_if(changes_.lost, [&](auto link) { return network_.present[link.first] == 0; });
+    suspect_links(start_.routes.lfts, changes_.lost, suspects_);
+  }
+
+  void suspect_overlay() {
+    restoring_ = true;
+    const std::vector<Lft>& baseline = state_.baseline->routes.lfts;
+    for (const SwitchIndex at : changes_.returned) {
+      start_.routes.lfts[at] = baseline[at];
+      suspect_switch(network_, at, true, suspects_);
+    }
+    for (SwitchIndex at = 0; at < network_.size(); ++at) {
+      for_each_lid_differing(start_.routes.lfts[at], baseline[at], [&](Lid lid) {
+        suspects_.push_back({lid, false, at});
+      });
+    }
+  }
+
+  bool mend(Layer& layer, MendingRules rules, std::vector<Suspect> suspects) const {
+    const auto hosts = std::accumulate(network_.senders.begin(), network_.senders.end(), 0);
+    const std::int32_t busiest = state_.baseline->books.busiest;
+    // Until loads are counted they show only the change, and a full tree has a pair for each host.
+    rules.tolerated_load = layer.books.busiest > 0 ? busiest + busiest / 10 : hosts / 10;
+    if (layer.routes.order && !state_.detached) rules.baseline = &state_.baseline->routes;
+    if (!mend_layer(network_, layer, rules, newcomers_, context_.stop)) return false;
+    if (!restoring_) rules.baseline = nullptr;
+    return mend_layer(network_, layer, rules, std::move(suspects), context_.stop);
+  }
+
+  std::optional<Pass> repair_by_order(Layer layer) {
+    std::vector<Suspect> suspects = suspects_;
+    const Books& books = layer.books;
+    const auto keeps_its_place = [&](std::pair<SwitchIndex, std::uint8_t> link) {
+      return has_earlier_neighbour(network_, *books.first_order, link.first);
+    };
+    const bool holds = !restoring_ && layer.routes.order == books.first_order &&
+                       std::all_of(changes_.lost.begin(), changes_.lost.end(), keeps_its_place);
+    if (must_reorder_ && !holds) {
+      change_order(network_, layer.routes, reconnected(network_, books.first_order, books.roots),
+                   suspects);
+    }
+    if (!mend(layer, rules_for(layer.routes.engine, options_), std::move(suspects))) return {};
+    return verified(std::move(layer));
+  }
+
+  std::optional<Pass> repair_by_turns() {
+    MendingRules rules = rules_for(start_.routes.engine, options_);
+    const bool promised = find_engine(start_.routes.engine)->promises_no_credit_loop;
+    const bool has_choices = !suspects_.empty() || !newcomers_.empty();
+    for (std::uint32_t attempt = 0; attempt <= (has_choices ? kDetourVariations : 0); ++attempt) {
+      // Only the first attempt also respects the turns of the paths that broke.
+      if (attempt == 1 && start_.books.guarded != Guarded::kNone) {
+        start_.books.turns =
+            std::make_shared<const TurnGraph>(network_, start_.routes, start_.books.guarded);
+      }
+      rules.variation = attempt <= 1 ? 0 : attempt;
+      Layer layer = start_;
+      if (!mend(layer, rules, suspects_)) return {};
+      if (auto pass = verified(std::move(layer))) return pass;
+    }
+    rules.variation = 0;
+    rules.may_risk_credit_loops = true;
+    Layer layer = start_;
+    if (!mend(layer, rules, suspects_)) return {};
+    layer.books.turns = nullptr;
+    layer.books.turns_exact = false;
+    if (!promised) return verified(std::move(layer));
+    const auto changed = reassign_lanes(network_, layer.routes, start_.routes.lfts, options_);
+    if (!changed) return {};
+    std::optional<Pass> pass = verified(std::move(layer));
+    if (pass && *changed > 0) {
+      pass->notes.push_back(fmt::format(
+          "no detour on their own lane was free of credit loops, so {} switch pairs have a new SL",
+          *changed));
+    }
+    return pass;
+  }
+
+  /// Nothing if the tables break their engine's promise.
+  std::optional<Pass> verified(Layer layer) const {
+    Pass pass{.routes = std::move(layer.routes), .kind = kind_};
+    Routes& routes = pass.routes;
+    routes.topology = topology_;
+    routes.top_lid = std::max({routes.top_lid, previous_.top_lid, network_.top_lid()});
+    Verdict verdict = reverify(routes, state_.verdict, *context_.parallel);
+    if (!keeps_promise(routes.engine, verdict) || (routes.order && !verdict.certified)) return {};
+
+    if (kind_ == PassKind::kRepair) {
+      pass.paths_moved = count_moved_paths(network_, previous_.lfts, routes.lfts);
+    }
+    if (!verdict.host_credit_loop.empty() && before_->verdict.host_credit_loop.empty()) {
+      pass.warnings = describe(*topology_, verdict);
+    }
+    if (!routes.order &&
+        std::exchange(layer.books.guarded, guarded_by(verdict)) != guarded_by(verdict)) {
+      layer.books.turns = nullptr;
+      layer.books.turns_exact = false;
+    }
+    routes.repair_state = std::make_shared<const RepairState>(
+        RepairState{network_, state_.baseline, std::move(layer.books), state_.detached,
+                    state_.room_to_grow, std::move(verdict)});
+    return pass;
+  }
+
+  /// Absent hosts get their entries too, so that their return will cost nothing.
+  Result<Pass> route_everyone() const {
+    const TopologyPtr padded = before_->network.with_absent_hosts(topology_);
+    Result<Pass> pass = route(padded, options_, context_);
+    return pass || padded == topology_ ? pass : route(topology_, options_, context_);
+  }
+
+  Result<Pass> new_baseline(std::string_view reason) const {
+    Result<Pass> pass = route_everyone();
+    if (!pass) return pass;
+    if (pass->routes.topology != topology_) {
+      Result<Pass> thinned = reroute(topology_, options_, pass->routes, context_);
+      if (!thinned) return thinned;
+      pass->routes = std::move(thinned->routes);
+    }
+    pass->notes.push_back(fmt::format("{}, so all routes were balanced anew", reason));
+    return pass;
+  }
+
+  /// The baseline stays, for when the faults are undone.
+  Result<Pass> full_pass(std::string_view reason) {
+    Result<Pass> fresh = route_everyone();
+    if (!fresh) return fresh;
+    state_.detached = must_reorder_ = true;
+    kind_ = PassKind::kFull;
+    Layer layer = layer_for(fresh->routes, network_, {});
+    std::optional<Pass> pass;
+    if (layer.routes.order && start_.routes.order && layer.routes.engine == start_.routes.engine) {
+      Layer old = start_;
+      old.books.first_order = layer.books.first_order;
+      old.books.roots = layer.books.roots;
+      pass = repair_by_order(std::move(old));
+    }
+    const bool kept_old_routes = pass.has_value();
+    if (!pass) pass = verified(std::move(layer));
+    if (!pass) return new_baseline(reason);
+    fresh->routes = std::move(pass->routes);
+    fresh->notes.push_back(fmt::format("{}, so a full pass {}", reason,
+                                       kept_old_routes
+                                           ? "chose a new order and kept the routes that obey it"
+                                           : "replaced the routes"));
+    return fresh;
+  }
+
+  TopologyPtr topology_;
+  const RoutingOptions& options_;
+  const PassContext& context_;
+  const Routes& previous_;
+  std::shared_ptr<const RepairState> before_;
+  RepairState state_;
+  Network& network_ = state_.network;
+  NetworkChanges changes_;
+  std::vector<SwitchIndex> grafted_;
+  /// The tables that each attempt starts from.
+  Layer start_;
+  std::vector<Suspect> newcomers_;
+  std::vector<Suspect> suspects_;
+  PassKind kind_ = PassKind::kRepair;
+  bool restoring_ = false;
+  bool must_reorder_ = false;
+};
+
+}  // namespace
+}  // namespace weft::repair
+
+namespace weft {
+
+Result<Pass> reroute(TopologyPtr topology, const RoutingOptions& options, const Routes& previous,
+                     const PassContext& context) {
+  return repair::Rerouting{std::move(topology), options, previous, context}.run();
+}
+
+}  // namespace weft
