@@ -18,8 +18,10 @@ find_package(spdlog REQUIRED)
 find_package(hwy REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(prometheus-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(umad REQUIRED IMPORTED_TARGET libibumad)
+pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Each folder uses only those above it.
 weft_library(base PUBLIC fmt::fmt Threads::Threads)
@@ -32,7 +34,7 @@ set_source_files_properties(src/routing/lid_masks.cpp PROPERTIES SKIP_UNITY_BUIL
 weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
 weft_library(actors PUBLIC weft::routing weft::reactor)
 weft_library(sa PUBLIC weft::actors)
-weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json)
+weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json PRIVATE prometheus-cpp::pull)
 
 weft_add_subdirectories(tools)
 

@@ -1,6 +1,7 @@
 #include "weft/config/configuration.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -272,11 +273,11 @@ Result<std::string> configuration_text(const CommandLine& command_line, const Pl
   return ConfigurationLoader{command_line, places, nullptr}.as_text();
 }
 
-Result<> remember_partitions_file(const Configuration& configuration, const Places& places) {
+Result<> remember_partitions_file(const std::string& path, const Places& places) {
   const std::string marker = partitions_marker(places);
-  if (!is_stock_path(configuration.partitions_file, kStockPartitions, places) || !is_absent(marker))
-    return {};
-  return replace_file(marker, configuration.partitions_file + "\n");
+  if (!is_stock_path(path, kStockPartitions, places) || !is_absent(marker)) return {};
+  mkdir(places.cache_folder.c_str(), 0755);
+  return replace_file(marker, path + "\n");
 }
 
 }  // namespace weft

@@ -90,7 +90,7 @@ Result<Configuration> reload_configuration(const Configuration& running, const P
 
 /// Notes in the cache folder that a partitions file at a stock path is in use, so that a later
 /// start without it is refused rather than opening the fabric. It blocks.
-Result<> remember_partitions_file(const Configuration& configuration, const Places& places);
+Result<> remember_partitions_file(const std::string& path, const Places& places);
 
 /// A whole `opensm.conf` with the settings that the command line leads to, secrets included.
 Result<std::string> configuration_text(const CommandLine& command_line, const Places& places);

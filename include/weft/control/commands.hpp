@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "weft/actors/subnet_manager.hpp"
+#include "weft/control/socket.hpp"
+
+namespace weft {
+
+/// What only the daemon around the manager knows.
+struct DaemonFacts {
+  std::string version;
+  std::string port;
+  std::string config_file;
+  std::vector<std::string> problems;
+};
+
+/// Answers the control socket's requests, each a line of JSON with a `command`: `status`, `sweeps`,
+/// `follow`, `path`, `resweep`, `drain` or `undrain`. A failure is answered with an `error`.
+/// It lives on the reactor, and leaves to the workers whatever grows with the fabric.
+class ControlCommands {
+ public:
+  static constexpr std::size_t kSweepsKept = 1000;
+
+  ControlCommands(EventLoop& loop, Workers& workers, SubnetManager& manager,
+                  std::function<DaemonFacts()> facts);
+  ~ControlCommands();
+
+  void handle(std::string_view request, const ControlReply& reply);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weft

@@ -1,0 +1,230 @@
+#include "control/answers.hpp"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "control/sweep_phases.hpp"
+#include "weft/base/text.hpp"
+#include "weft/control/inspection.hpp"
+#include "weft/wire/link_rate.hpp"
+
+namespace weft {
+namespace {
+
+using Answer = nlohmann::ordered_json;
+
+std::string as_line(const Answer& answer) {
+  return answer.dump(-1, ' ', true, Answer::error_handler_t::replace);
+}
+
+double in_milliseconds(Duration duration) {
+  return static_cast<double>(
+             std::chrono::duration_cast<std::chrono::microseconds>(duration).count()) /
+         1000;
+}
+
+std::string_view state_word(SmState state) {
+  constexpr std::array<std::string_view, 4> kWords{"inactive", "discovering", "standby", "master"};
+  const auto index = static_cast<std::size_t>(state);
+  return index < kWords.size() ? kWords[index] : "invalid";
+}
+
+Answer node_answer(const Options& options, const Node& node) {
+  return {{"name", printable(name_in(options, node))},
+          {"guid", fmt::format("{}", node.port_guid())},
+          {"lid", node.lid.value()}};
+}
+
+std::array<std::pair<const char*, Duration>, 5> times_of(const SweepRecord& record) {
+  const auto phases = named_phases(record);
+  return {{{"total", record.total()}, phases[0], phases[1], phases[2], phases[3]}};
+}
+
+Answer sweep_fields(const DatedSweep& sweep) {
+  constexpr std::array kPassWords{"full", "repair", "adopted"};
+  const SweepRecord& record = sweep.record;
+  Answer times;
+  for (const auto& [phase, time] : times_of(record)) times[phase] = in_milliseconds(time);
+  return {{"number", record.number},
+          {"cause", cause_name(record.cause)},
+          {"succeeded", record.succeeded},
+          {"summary", record.summary},
+          {"started_unix_us",
+           std::chrono::duration_cast<std::chrono::microseconds>(sweep.started.time_since_epoch())
+               .count()},
+          {"ms", times},
+          {"pass",
+           record.pass ? Answer(kPassWords.at(static_cast<std::size_t>(*record.pass))) : Answer{}},
+          {"gets", record.gets},
+          {"sets", record.sets},
+          {"retries", record.retries},
+          {"unanswered", record.unanswered},
+          {"lft_blocks", record.lft_blocks},
+          {"paths_moved", record.paths_moved}};
+}
+
+Answer engine_fields(const SubnetView& view) {
+  if (!view.routes) return {};
+  const Routes& routes = *view.routes;
+  Answer asked = Answer::array();
+  for (const Engine engine : view.options->routing.engines) asked.push_back(engine_name(engine));
+  const bool by_default = view.options->routing.engines == RoutingOptions{}.engines;
+  std::string why = by_default ? "the default" : "first in routing_engine";
+  if (!routes.fallbacks.empty()) why = "the engines before it could not route this fabric";
+  return {{"name", engine_name(routes.engine)},
+          {"why", why},
+          {"asked_for", asked},
+          {"fallbacks", routes.fallbacks},
+          {"lanes", routes.lane_range().count}};
+}
+
+Answer census_fields(const Topology& topology) {
+  const Census census = take_census(topology);
+  return {{"switches", census.switches},
+          {"hosts", census.hosts},
+          {"links", census.links},
+          {"links_avoided", census.links_avoided},
+          {"ports_down", census.ports_down},
+          {"ports_inactive", census.ports_inactive},
+          {"lids", census.lids}};
+}
+
+std::string name_of_port(const SubnetView& view, Guid guid) {
+  std::string name;
+  if (!view.topology) return name;
+  view.topology->for_each_node([&](NodeRef, const Node& node) {
+    if (node.port_guid() == guid || node.node_guid() == guid)
+      name = printable(name_in(*view.options, node));
+  });
+  return name;
+}
+
+Answer managers_fields(const SubnetView& view) {
+  Answer managers = Answer::array();
+  for (std::size_t index = 1; index < view.managers.size(); ++index) {
+    const SmInfo& other = view.managers[index];
+    managers.push_back({{"guid", fmt::format("{}", other.get(SmInfo::kGuid))},
+                        {"name", name_of_port(view, other.get(SmInfo::kGuid))},
+                        {"priority", other.get(SmInfo::kPriority)},
+                        {"state", state_word(other.get(SmInfo::kState))}});
+  }
+  return managers;
+}
+
+Answer target_fields(const SubnetView& view, const DrainTarget& target) {
+  return {{"guid", fmt::format("{}", target.switch_guid)},
+          {"name", name_of_port(view, target.switch_guid)},
+          {"port", target.port ? Answer(target.port->value()) : Answer{}}};
+}
+
+Answer port_or_null(PortNum port) { return port == kNoPort ? Answer{} : Answer(port.value()); }
+
+}  // namespace
+
+Result<ControlRequest> parse_control_request(std::string_view line) {
+  try {
+    const Answer request = Answer::parse(line);
+    return ControlRequest{request.at("command"),
+                          request.value("arguments", std::vector<std::string>{})};
+  } catch (const Answer::exception&) {
+    return fail("a request is a JSON object with a command and a list of arguments, all strings");
+  }
+}
+
+std::string error_answer(std::string_view message) { return as_line({{"error", message}}); }
+
+std::string status_answer(const StatusFacts& facts) {
+  const SubnetView view = facts.view ? *facts.view : SubnetView{};
+  Answer drained = Answer::array();
+  for (const DrainTarget& target : facts.drained) drained.push_back(target_fields(view, target));
+  const SubnetCounters& counters = facts.counters;
+  return as_line({
+      {"state", state_word(facts.state)},
+      {"sweeping", !facts.idle},
+      {"port", facts.daemon.port},
+      {"priority", view.options ? Answer(view.options->election.priority) : Answer{}},
+      {"version", facts.daemon.version},
+      {"config_file",
+       facts.daemon.config_file.empty() ? Answer{} : Answer(facts.daemon.config_file)},
+      {"uptime_s", std::chrono::duration_cast<std::chrono::seconds>(facts.uptime).count()},
+      {"engine", engine_fields(view)},
+      {"other_managers", managers_fields(view)},
+      {"counts", census_fields(view.topology ? *view.topology : Topology{})},
+      {"smps",
+       {{"gets", counters.gets},
+        {"sets", counters.sets},
+        {"retries", counters.retries},
+        {"unanswered", counters.unanswered},
+        {"lft_blocks", counters.lft_blocks},
+        {"traps", counters.traps}}},
+      {"last_sweep", facts.last_sweep ? sweep_fields(*facts.last_sweep) : Answer{}},
+      {"drained", drained},
+      {"problems", facts.daemon.problems},
+  });
+}
+
+std::string sweep_answer(const DatedSweep& sweep) { return as_line(sweep_fields(sweep)); }
+
+std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
+  Answer list = Answer::array();
+  for (const DatedSweepPtr& sweep : sweeps) list.push_back(sweep_fields(*sweep));
+  Answer percentiles = Answer::object();
+  const auto phases = times_of({});
+  for (std::size_t phase = 0; phase < phases.size() && !sweeps.empty(); ++phase) {
+    std::vector<Duration> times(sweeps.size());
+    std::transform(
+        sweeps.begin(), sweeps.end(), times.begin(),
+        [phase](const DatedSweepPtr& sweep) { return times_of(sweep->record)[phase].second; });
+    std::sort(times.begin(), times.end());
+    for (const auto& [name, percent] :
+         {std::pair{"p50", 50U}, {"p90", 90U}, {"p99", 99U}, {"max", 100U}}) {
+      percentiles[name][phases[phase].first] =
+          in_milliseconds(times[(times.size() * percent - 1) / 100]);
+    }
+  }
+  return as_line({{"sweeps", list}, {"percentiles_ms", percentiles}});
+}
+
+std::string path_answer(const SubnetView& view, std::string_view from, std::string_view to) {
+  const Topology& topology = *view.topology;
+  const auto source = find_address(topology, *view.options, from);
+  if (!source) return error_answer(source.error().message);
+  const auto destination = find_address(topology, *view.options, to);
+  if (!destination) return error_answer(destination.error().message);
+  const auto steps = follow_tables(topology, *view.routes, source->node, *destination);
+  if (!steps) return as_line({{"reachable", false}, {"reason", steps.error().message}});
+
+  Answer nodes = Answer::array();
+  for (const PathStep& step : *steps) {
+    const Node& node = *topology.find(step.node);
+    Answer fields = node_answer(*view.options, node);
+    fields["in_port"] = port_or_null(step.in);
+    fields["out_port"] = port_or_null(step.out);
+    if (step.out != kNoPort)
+      fields["out_mbps"] = link_mbps(node.port(step.out).info, node.end_port().info);
+    nodes.push_back(std::move(fields));
+  }
+  const auto first_switch = std::find_if(
+      steps->begin(), steps->end(), [](const PathStep& step) { return step.node.is_switch(); });
+  const bool has_lanes = view.routes->lanes && first_switch != steps->end();
+  return as_line({{"reachable", true},
+                  {"destination_lid", destination->lid.value()},
+                  {"links", steps->size() - 1},
+                  {"engine_sl", has_lanes ? view.routes->lanes->service_level(
+                                                first_switch->node.index, destination->lid)
+                                          : 0},
+                  {"nodes", nodes}});
+}
+
+std::string settled_answer(const SubnetView& view, const DatedSweepPtr& sweep,
+                           const std::optional<DrainTarget>& drained) {
+  Answer answer{{"sweep", sweep ? sweep_fields(*sweep) : Answer{}}};
+  if (drained) {
+    answer["drained"] = target_fields(view, *drained);
+    answer["lids_still_routed"] = lids_routed_over(*view.topology, *view.routes, *drained);
+  }
+  return as_line(answer);
+}
+
+}  // namespace weft

@@ -1,0 +1,137 @@
+#include "weft/control/inspection.hpp"
+
+#include <algorithm>
+
+#include "weft/base/text.hpp"
+
+namespace weft {
+namespace {
+
+template <class Matches>
+std::vector<NodeRef> nodes_where(const Topology& topology, Matches matches) {
+  std::vector<NodeRef> found;
+  topology.for_each_node([&](NodeRef ref, const Node& node) {
+    if (matches(node)) found.push_back(ref);
+  });
+  return found;
+}
+
+bool owns_lid(const Node& node, std::uint64_t lid) {
+  return lid >= node.lid.value() && lid < node.lid.value() + node.lid_count();
+}
+
+PortNum exit_port(const Routes& routes, NodeRef at, Lid lid) {
+  return at.index < routes.lfts.size() ? routes.lfts[at.index].port(lid) : kNoPort;
+}
+
+}  // namespace
+
+Census take_census(const Topology& topology) {
+  Census census;
+  topology.for_each_node([&census](NodeRef ref, const Node& node) {
+    ++(ref.is_switch() ? census.switches : census.hosts);
+    census.lids += node.lid_count();
+    const PortInfo& own = node.end_port().info;
+    census.virtualized_hosts +=
+        ref.is_host() && own.has(capability::kCapabilityMask2) &&
+        (own.get(PortInfo::kCapabilityMask2) & capability2::kVirtualization) != 0;
+    for (std::size_t position = ref.is_switch() ? 1 : 0; position < node.ports.size(); ++position) {
+      const Port& port = node.ports[position];
+      const bool down = !port.peer && port.info.state() <= PortState::kDown;
+      census.ports_down += down;
+      census.ports_inactive += !down && port.info.state() != PortState::kActive;
+      if (!port.peer ||
+          std::pair{ref, node.number_of(position)} > std::pair{port.peer, port.peer_port})
+        continue;
+      ++census.links;
+      census.links_avoided += port.avoided;
+    }
+  });
+  return census;
+}
+
+std::string_view name_in(const Options& options, const Node& node) {
+  const auto mapped = options.node_names.find(node.node_guid());
+  return mapped != options.node_names.end() ? mapped->second : node.description;
+}
+
+Result<Address> find_address(const Topology& topology, const Options& options,
+                             std::string_view text) {
+  const auto number = parse_unsigned(text, text.size() == 16 || text.starts_with("0x") ? 16 : 10);
+  const bool is_lid = number && *number <= kMaxUnicastLid.value();
+  std::vector<NodeRef> found = nodes_where(topology, [&](const Node& node) {
+    return number && ((is_lid && text.size() < 16) ? owns_lid(node, *number)
+                                                   : node.port_guid() == Guid{*number});
+  });
+  if (found.size() == 1 && is_lid && text.size() < 16) return Address{found.front(), Lid{*number}};
+  if (found.empty()) {
+    found = nodes_where(topology, [&](const Node& node) {
+      const std::string_view name = name_in(options, node);
+      return (number && node.node_guid() == Guid{*number}) || name == text ||
+             printable(name) == text;
+    });
+  }
+  if (found.empty()) {
+    found = nodes_where(topology, [&](const Node& node) {
+      const std::string_view name = name_in(options, node);
+      return equals_ignoring_case(name, text) ||
+             equals_ignoring_case(name.substr(0, name.find(' ')), text);
+    });
+  }
+  if (found.empty()) return fail("no node has the name, GUID or LID \"{}\"", printable(text));
+  if (found.size() == 1) return Address{found.front(), topology.find(found.front())->lid};
+  return fail("\"{}\" fits {} ports, such as {} and {}; give a port GUID or a LID", printable(text),
+              found.size(), topology.find(found[0])->label(), topology.find(found[1])->label());
+}
+
+Result<std::vector<PathStep>> follow_tables(const Topology& topology, const Routes& routes,
+                                            NodeRef from, Address to) {
+  if (to.lid == kNoLid) return fail("{} has no LID", topology.find(to.node)->label());
+  std::vector<PathStep> steps{{from}};
+  while (steps.back().node != to.node) {
+    PathStep& step = steps.back();
+    const Node& node = *topology.find(step.node);
+    if (steps.size() > topology.switches.size() + 2)
+      return fail("the path circles through {}", node.label());
+    if (step.node.is_host() && steps.size() > 1)
+      return fail("the path ends at {} instead", node.label());
+    step.out = step.node.is_host() ? node.number_of(0) : exit_port(routes, step.node, to.lid);
+    if (step.node.is_switch() && step.out.value() >= node.ports.size()) {
+      return fail("{} has no route to LID {}", node.label(), to.lid);
+    }
+    const Port& port = node.port(step.out);
+    if (!port.peer)
+      return fail("{} sends LID {} to port {}, which has no link", node.label(), to.lid, step.out);
+    steps.push_back({port.peer, port.peer_port});
+  }
+  return steps;
+}
+
+std::size_t lids_routed_over(const Topology& topology, const Routes& routes,
+                             const DrainTarget& target) {
+  const auto found = nodes_where(topology, [&target](const Node& node) {
+    return node.is_switch() && node.node_guid() == target.switch_guid;
+  });
+  if (found.empty()) return 0;
+  const NodeRef drained = found.front();
+  std::vector<std::pair<NodeRef, PortNum>> exits;
+  const std::vector<Port>& ports = topology.find(drained)->ports;
+  for (std::size_t number = 1; number < ports.size(); ++number) {
+    if (!ports[number].peer.is_switch() || (target.port && *target.port != PortNum{number}))
+      continue;
+    exits.emplace_back(ports[number].peer, ports[number].peer_port);
+    if (target.port) exits.emplace_back(drained, *target.port);
+  }
+  std::size_t count = 0;
+  topology.for_each_node([&](NodeRef ref, const Node& node) {
+    if (ref == drained && !target.port) return;
+    for (unsigned offset = 0; offset < node.lid_count(); ++offset) {
+      count += std::any_of(exits.begin(), exits.end(), [&](const auto& exit) {
+        return exit_port(routes, exit.first, Lid{node.lid.value() + offset}) == exit.second;
+      });
+    }
+  });
+  return count;
+}
+
+}  // namespace weft

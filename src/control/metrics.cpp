@@ -1,0 +1,150 @@
+#include "weft/control/metrics.hpp"
+
+#include <prometheus/counter.h>
+#include <prometheus/exposer.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include "control/sweep_phases.hpp"
+#include "weft/control/inspection.hpp"
+
+namespace weft {
+namespace {
+
+using prometheus::Labels;
+
+double in_seconds(Duration duration) { return std::chrono::duration<double>{duration}.count(); }
+
+class ServedMetrics final : public Metrics, public SubnetObserver {
+ public:
+  ServedMetrics(const std::string& address, EventLoop& loop, Workers& workers,
+                SubnetManager& manager, std::function<SaCounters()> sa_counters)
+      : workers_{workers},
+        manager_{manager},
+        sa_counters_{std::move(sa_counters)},
+        exposer_{address, 2},
+        timer_{loop.make_timer([this] { refresh(); })} {
+    exposer_.RegisterCollectable(registry_);
+    manager.observe(*this);
+    timer_->fire_after(Duration{0});
+  }
+
+  void record_sa_latency(Duration latency) override { sa_latency_.Observe(in_seconds(latency)); }
+
+  void on_sweep(const SweepRecord& record) override {
+    const std::string cause{cause_name(record.cause)};
+    histogram("weft_sweep_duration_seconds", "From a sweep's cause to its last confirmation",
+              {{"cause", cause}})
+        .Observe(in_seconds(record.total()));
+    for (const auto& [phase, time] : named_phases(record)) {
+      histogram("weft_sweep_phase_seconds", "The phases of sweeps", {{"phase", phase}})
+          .Observe(in_seconds(time));
+    }
+    failed_sweeps_ += record.succeeded ? 0 : 1;
+    paths_moved_ += record.paths_moved;
+    timer_->fire_after(Duration{0});
+  }
+
+ private:
+  prometheus::Histogram& histogram(const char* name, const char* help, const Labels& labels) {
+    static const prometheus::Histogram::BucketBoundaries kSeconds{
+        1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100};
+    return prometheus::BuildHistogram()
+        .Name(name)
+        .Help(help)
+        .Register(*registry_)
+        .Add(labels, kSeconds);
+  }
+
+  void total(const char* name, const char* help, std::uint64_t value, const Labels& labels = {}) {
+    auto& counter =
+        prometheus::BuildCounter().Name(name).Help(help).Register(*registry_).Add(labels);
+    counter.Increment(static_cast<double>(value) - counter.Value());
+  }
+
+  void level(const char* name, const char* help, std::uint64_t value) {
+    prometheus::BuildGauge()
+        .Name(name)
+        .Help(help)
+        .Register(*registry_)
+        .Add({})
+        .Set(static_cast<double>(value));
+  }
+
+  void refresh() {
+    timer_->fire_after(std::chrono::seconds{1});
+    const SubnetCounters smps = manager_.counters();
+    total("weft_smps_total", "SMPs sent", smps.gets, {{"method", "get"}});
+    total("weft_smps_total", "SMPs sent", smps.sets, {{"method", "set"}});
+    total("weft_smp_retries_total", "SMPs sent again", smps.retries);
+    total("weft_smps_unanswered_total", "SMPs given up on", smps.unanswered);
+    total("weft_lft_blocks_total", "Forwarding table blocks written", smps.lft_blocks);
+    total("weft_traps_total", "Traps received", smps.traps);
+    total("weft_sweeps_failed_total", "Sweeps that did not succeed", failed_sweeps_);
+    total("weft_paths_moved_total", "Host pairs whose path a repair changed", paths_moved_);
+    level("weft_state", "0 inactive, 1 discovering, 2 standby, 3 master",
+          static_cast<unsigned>(manager_.state()));
+    level("weft_problems", "Open problems, which weft status lists", manager_.problems().size());
+
+    const SaCounters sa = sa_counters_();
+    total("weft_sa_requests_total", "SA requests received", sa.requests);
+    total("weft_sa_refusals_total", "SA answers whose status was not success", sa.refusals);
+    for (const auto& [reason, count] :
+         {std::pair{"repeat", sa.repeats}, {"overload", sa.shed}, {"ignored", sa.ignored}}) {
+      total("weft_sa_dropped_total", "SA requests not answered", count, {{"reason", reason}});
+    }
+    level("weft_sa_waiting", "SA requests being served", sa.waiting);
+    refresh_census();
+  }
+
+  void refresh_census() {
+    const SubnetViewPtr view = manager_.view().read();
+    if (!view || !view->topology || counting_ || view->topology == counted_.lock()) return;
+    counted_ = view->topology;
+    counting_ = true;
+    workers_.compute([view] { return take_census(*view->topology); },
+                     [this](const Census& census) {
+                       counting_ = false;
+                       level("weft_switches", "Switches in the subnet", census.switches);
+                       level("weft_hosts", "Adapter and router ports in the subnet", census.hosts);
+                       level("weft_links", "Links that are up", census.links);
+                       level("weft_links_avoided", "Links that are flapping or drained",
+                             census.links_avoided);
+                       level("weft_ports_down", "Switch ports with no link", census.ports_down);
+                       level("weft_ports_inactive", "Ports that have a link and are not Active",
+                             census.ports_inactive);
+                     });
+  }
+
+  Workers& workers_;
+  SubnetManager& manager_;
+  std::function<SaCounters()> sa_counters_;
+  std::shared_ptr<prometheus::Registry> registry_ = std::make_shared<prometheus::Registry>();
+  prometheus::Histogram& sa_latency_ =
+      histogram("weft_sa_latency_seconds", "From an SA request's arrival to its answer", {});
+  prometheus::Exposer exposer_;
+  std::unique_ptr<Timer> timer_;
+  std::uint64_t failed_sweeps_ = 0;
+  std::uint64_t paths_moved_ = 0;
+  std::weak_ptr<const Topology> counted_;
+  bool counting_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Metrics>> Metrics::serve(const std::string& address, EventLoop& loop,
+                                                Workers& workers, SubnetManager& manager,
+                                                std::function<SaCounters()> sa_counters) {
+  try {
+    return std::unique_ptr<Metrics>{
+        std::make_unique<ServedMetrics>(address, loop, workers, manager, std::move(sa_counters))};
+  } catch (const std::runtime_error&) {
+    return fail(
+        "metrics_listen: cannot listen on {}; check that the address is this machine's and the "
+        "port is free",
+        address);
+  }
+}
+
+}  // namespace weft

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(weftsm ${sources})
+target_compile_definitions(weftsm PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weftsm PRIVATE weft::control PkgConfig::systemd)
+weft_strict_warnings(weftsm)

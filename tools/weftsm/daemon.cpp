@@ -1,0 +1,257 @@
+#include "daemon.hpp"
+
+#include <pthread.h>
+#include <spdlog/spdlog.h>
+#include <systemd/sd-daemon.h>
+
+#include <csignal>
+#include <thread>
+
+#include "dump_scheduler.hpp"
+#include "log.hpp"
+#include "process.hpp"
+#include "weft/control/commands.hpp"
+#include "weft/control/inspection.hpp"
+#include "weft/control/metrics.hpp"
+#include "weft/fabric/state_files.hpp"
+#include "weft/reactor/umad_port.hpp"
+#include "weft/sa/administrator.hpp"
+
+namespace weft {
+namespace {
+
+/// A routing pass under way is not worth more of a wait. Stored state is replaced atomically.
+constexpr std::chrono::seconds kLongestShutdown{3};
+
+template <class T>
+Result<> keep(Result<std::unique_ptr<T>> opened, std::unique_ptr<T>& place) {
+  if (!opened) return opened.error();
+  place = std::move(*opened);
+  return {};
+}
+
+/// All the wiring of the running daemon.
+class Daemon final : public SubnetObserver {
+ public:
+  Daemon(Configuration configuration, const Places& places)
+      : configuration_{std::move(configuration)}, places_{places}, store_{places.cache_folder} {}
+
+  /// Jobs refer to the parts, so they end first.
+  ~Daemon() override {
+    is_sm_.reset();
+    dumps_.reset();
+    workers_.reset();
+  }
+
+  /// Everything that can fail, and nothing that the fabric can see until the last step.
+  Result<> open() {
+    const ProcessOptions& process = configuration_.process;
+    for (const int number : {SIGHUP, SIGCONT}) loop_.on_signal(number, [this] { reload(); });
+    loop_.on_signal(SIGUSR1, [this] { log_->reopen(); });
+
+    auto port =
+        find_local_port(process.guid != Guid{} ? std::optional{process.guid} : std::nullopt);
+    if (!port) return port.error();
+    port_ = std::move(*port);
+    for (const int number : {SIGTERM, SIGINT}) loop_.on_signal(number, [this] { loop_.stop(); });
+    if (auto step = keep(UmadPort::open(loop_, port_, UmadRole::kManager), smp_port_); !step)
+      return step;
+    if (auto step = keep(UmadPort::open(sa_loop_, port_, UmadRole::kAdministrator), sa_port_);
+        !step)
+      return step;
+    if (auto step = keep(Log::open(process.log), log_); !step) return step;
+    if (auto step = build_parts(); !step) return step;
+    return keep(IsSmClaim::take(port_), is_sm_);
+  }
+
+  int run() {
+    spdlog::info("Weft " WEFT_VERSION " on {}", port_.label());
+    manager_->start();
+    std::thread sa_thread{[this] {
+      pthread_setname_np(pthread_self(), "weft-sa");
+      sa_loop_.run();
+    }};
+    announce_configuration({});
+    open_control();
+    tell_systemd_we_are_ready();
+    loop_.run();
+
+    sd_notify(0, "STOPPING=1");
+    sa_loop_.stop();
+    sa_thread.join();
+    is_sm_.reset();
+    control_.reset();
+    if (finished_once_) dumps_->finish();
+    spdlog::info("Exiting SM");
+    exit_at_the_latest(kLongestShutdown, exit_status_);
+    return exit_status_;
+  }
+
+  void on_view(const SubnetViewPtr& view) override {
+    if (view->is_master() == was_master_) return;
+    was_master_ = view->is_master();
+    sd_notify(0, view->is_master() ? "STATUS=Master" : "STATUS=Not master");
+  }
+
+  void on_sweep(const SweepRecord& record) override {
+    const SubnetViewPtr view = manager_->view().read();
+    if (!record.succeeded || !view || !view->routes) return;
+    if (configuration_.command_line.once) once_timer_->fire_after(Duration{0});
+    if (!std::exchange(has_been_up_, true)) warn_of_virtual_ports(view->topology);
+  }
+
+ private:
+  Result<> build_parts() {
+    manager_ = std::make_unique<SubnetManager>(Surroundings{loop_, *smp_port_, *workers_, store_},
+                                               configuration_.options);
+    SaLatencyObserver on_answer;
+    if (const std::string& address = configuration_.process.metrics_listen; !address.empty()) {
+      auto served = Metrics::serve(address, loop_, *workers_, *manager_,
+                                   [this] { return administrator_->counters(); });
+      if (auto step = keep(std::move(served), metrics_); !step) return step;
+      on_answer = [this](Duration latency) { metrics_->record_sa_latency(latency); };
+    }
+    administrator_ = std::make_unique<SubnetAdministrator>(
+        SaSurroundings{sa_loop_, *sa_port_, loop_, *workers_}, *manager_, std::move(on_answer));
+    dumps_ = std::make_unique<DumpScheduler>(loop_, *manager_, administrator_->multicast(),
+                                             configuration_.process);
+    commands_ =
+        std::make_unique<ControlCommands>(loop_, *workers_, *manager_, [this] { return facts(); });
+    manager_->observe(*this);
+    for (UmadPort* port : {smp_port_.get(), sa_port_.get()}) {
+      port->on_failure([this](const Error& error) {
+        spdlog::error("{}", error.message);
+        exit_status_ = EXIT_FAILURE;
+        loop_.stop();
+      });
+    }
+    return {};
+  }
+
+  /// The subnet matters more than the socket, so a failure here is only a warning.
+  void open_control() {
+    std::string path = configuration_.process.control_socket;
+    if (path.empty()) path = control_socket_in(default_control_folder(), port_.guid);
+    const auto opened =
+        keep(ControlServer::open(loop_, path,
+                                 std::bind_front(&ControlCommands::handle, commands_.get())),
+             control_);
+    if (!opened)
+      spdlog::warn("The weft command cannot reach this daemon: {}; see control_socket",
+                   opened.error().message);
+  }
+
+  /// The reactor sends the keep-alives, so they stop if it does.
+  void tell_systemd_we_are_ready() {
+    sd_notify(0, "READY=1");
+    std::uint64_t microseconds = 0;
+    if (sd_watchdog_enabled(0, &microseconds) <= 0) return;
+    watchdog_ = loop_.make_timer([this, period = std::chrono::microseconds{microseconds / 3}] {
+      sd_notify(0, "WATCHDOG=1");
+      watchdog_->fire_after(period);
+    });
+    watchdog_->fire_after(Duration{0});
+  }
+
+  void announce_configuration(const std::vector<std::string>& already_said) {
+    if (configuration_.notices != already_said) {
+      for (const std::string& notice : configuration_.notices) spdlog::warn("{}", notice);
+    }
+    if (configuration_.partitions_file.empty()) return;
+    workers_->submit(
+        [file = configuration_.partitions_file, &places = places_] {
+          const auto noted = remember_partitions_file(file, places);
+          if (!noted)
+            spdlog::warn("Cannot note that partitions are in use: {}", noted.error().message);
+        },
+        {});
+  }
+
+  void reload() {
+    reload_again_ = reloading_;
+    if (std::exchange(reloading_, true)) return;
+    // Only the completion below changes the configuration, so the worker may read it.
+    workers_->compute(
+        [this] { return reload_configuration(configuration_, places_); },
+        [this](Result<Configuration> loaded) {
+          reloading_ = false;
+          reload_error_ =
+              loaded ? "" : "Reload refused; the old settings stay: " + loaded.error().message;
+          if (loaded) {
+            const Configuration previous = std::exchange(configuration_, std::move(*loaded));
+            log_->reconfigure(configuration_.process.log);
+            spdlog::info("Reloaded the configuration");
+            announce_configuration(previous.notices);
+            manager_->reconfigure(configuration_.options);
+          } else {
+            spdlog::error("{}", reload_error_);
+            manager_->resweep();
+          }
+          if (reload_again_) reload();
+        });
+  }
+
+  void warn_of_virtual_ports(const TopologyPtr& topology) {
+    workers_->submit(
+        [topology] {
+          const std::size_t count = take_census(*topology).virtualized_hosts;
+          if (count == 0) return;
+          spdlog::warn(
+              "{} ports offer SR-IOV virtual ports, which Weft does not support; the physical "
+              "ports work",
+              count);
+        },
+        {});
+  }
+
+  void stop_when_at_rest() {
+    finished_once_ = manager_->is_idle() && administrator_->multicast().is_idle();
+    finished_once_ ? loop_.stop() : once_timer_->fire_after(std::chrono::milliseconds{2});
+  }
+
+  DaemonFacts facts() const {
+    DaemonFacts facts{WEFT_VERSION, port_.label(), configuration_.config_file,
+                      administrator_->multicast().snapshot().read()->problems};
+    if (!reload_error_.empty()) facts.problems.push_back(reload_error_);
+    return facts;
+  }
+
+  Configuration configuration_;
+  const Places& places_;
+  LocalPort port_;
+  std::atomic<int> exit_status_{EXIT_SUCCESS};
+  std::optional<bool> was_master_;
+  bool has_been_up_ = false;
+  bool finished_once_ = false;
+  bool reloading_ = false;
+  bool reload_again_ = false;
+  std::string reload_error_;
+
+  std::unique_ptr<Log> log_;
+  AsioLoop loop_;
+  AsioLoop sa_loop_;
+  std::unique_ptr<UmadPort> smp_port_;
+  std::unique_ptr<UmadPort> sa_port_;
+  std::unique_ptr<IsSmClaim> is_sm_;
+  StateFiles store_;
+  std::unique_ptr<WorkerPool> workers_ = std::make_unique<WorkerPool>(loop_);
+  std::unique_ptr<SubnetManager> manager_;
+  std::unique_ptr<Metrics> metrics_;
+  std::unique_ptr<SubnetAdministrator> administrator_;
+  std::unique_ptr<DumpScheduler> dumps_;
+  std::unique_ptr<ControlCommands> commands_;
+  std::unique_ptr<ControlServer> control_;
+  std::unique_ptr<Timer> watchdog_;
+  std::unique_ptr<Timer> once_timer_ = loop_.make_timer([this] { stop_when_at_rest(); });
+};
+
+}  // namespace
+
+Result<int> run_daemon(Configuration configuration, const Places& places, const Task& on_ready) {
+  Daemon daemon{std::move(configuration), places};
+  if (const auto opened = daemon.open(); !opened) return opened.error();
+  on_ready();
+  return daemon.run();
+}
+
+}  // namespace weft
