@@ -5,6 +5,8 @@
 namespace weft::sa {
 namespace {
 
+constexpr std::size_t kLargeTable = std::size_t{256} << 10;
+
 constexpr SecretKey kWellKnownSaKey{1};
 
 /// Up to 3.2.1 OpenSM wrote the 1 in host order, and sites have kept that value for their tools.
@@ -52,7 +54,8 @@ void Exchange::append(std::span<const std::uint8_t> record) {
   stride_ = (record.size() + 7) / 8 * 8;
   const std::size_t end = buffer_.size() + stride_;
   if (end > limits::kTableBytes) return refuse(sa_status::kNoResources);
-  if (end > buffer_.capacity()) buffer_.reserve(std::min(4 * end, limits::kTableBytes));
+  // Moving a large table would hold up other answers, and pages cost nothing until they are used.
+  if (end > kLargeTable) buffer_.reserve(limits::kTableBytes);
   buffer_.insert(buffer_.end(), record.begin(), record.end());
   buffer_.resize(end);
 }
