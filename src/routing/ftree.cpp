@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 #include <unordered_set>
 
 #include "routing/ordered_engines.hpp"
@@ -41,19 +40,6 @@ Heights ftree_heights(const EngineInput& input) {
   const std::vector<Vertex> leaves = switches_named(graph, input.options.compute_ports);
   return leaves.empty() ? inferred_heights(graph, *input.context.parallel)
                         : heights_above(graph, leaves, *input.context.parallel);
-}
-
-/// Whether the switches of each tier all have the same number of links up.
-bool has_equal_uplinks(const SwitchGraph& graph, const Heights& heights) {
-  std::map<int, std::ptrdiff_t> usual;
-  for (Vertex v = 0; v < graph.size(); ++v) {
-    const std::span<const GraphLink> links = graph.links_from(v);
-    const auto up = std::count_if(links.begin(), links.end(), [&](const GraphLink& link) {
-      return heights[link.to] > heights[v];
-    });
-    if (usual.try_emplace(heights[v], up).first->second != up) return false;
-  }
-  return true;
 }
 
 /// Leaf by leaf, each padded with gaps to the fullest.
@@ -133,7 +119,7 @@ Result<Pass> route_ftree(const EngineInput& input) {
     host_order.push_back(turn.host != nullptr ? turn.host->ref : NodeRef{});
   }
   // The published order keeps shifts apart only while compute nodes stay on their trunks.
-  if (has_equal_uplinks(graph, heights)) selection.pinned_turns = selection.turns.size();
+  if (irregularity(graph, heights) == 0) selection.pinned_turns = selection.turns.size();
 
   for (const bool io : {true, false}) {
     for (const Endpoint& host : graph.hosts) {

@@ -6,13 +6,19 @@
 namespace weft {
 namespace {
 
-/// Counted in links looked at for a LID, and not in time, so that the tables are repeatable.
-constexpr double kRebalanceWork = 1e8;
-constexpr unsigned kMostSweeps = 10;
+// Work is counted in links looked at for a LID, and not in time, so that tables are repeatable.
+/// What any fabric may spend.
+constexpr double kUsualWork = 4e7;
+constexpr double kMostSweeps = 10;
+/// What one far from a regular tree may spend on the first sweeps, which gain the most.
+constexpr double kIrregularWork = 4e8;
+constexpr double kFirstSweeps = 2;
+/// Up to this `irregularity`, trunks alone come within a few per cent of the best load.
+constexpr double kNearlyRegular = 0.05;
 /// How much more a route costs on the busiest link than on one with none.
 constexpr double kPeakPrice = 1;
 /// A sweep that gains less than this share of the total cost is the last.
-constexpr double kLeastGain = 1e-4;
+constexpr double kLeastGain = 1e-3;
 
 /// The LIDs at one switch that have the same offset from their host's first.
 struct LidGroup {
@@ -79,10 +85,10 @@ class LoadBalancer {
   void for_each_group(std::span<const Vertex> targets, std::span<const LidGroup> groups,
                       Visit&& visit) {
     for (std::size_t batch = 0; batch < batch_count(targets.size()); ++batch) {
-      if (input_.cancelled()) return;
       const std::span<const Vertex> some = batch_of(targets, batch);
       const Moves moves = finder_.find(some);
       for (unsigned bit = 0; bit < some.size(); ++bit) {
+        if (input_.cancelled()) return;
         dag_.load(moves.shortest, bit, some[bit]);
         visit(groups[batch * kTargetsPerBatch + bit]);
       }
@@ -242,17 +248,25 @@ class LoadBalancer {
   double gain_ = 0;
 };
 
+unsigned affordable_sweeps(const SwitchGraph& graph, const Heights& heights) {
+  double work = 0;
+  for (const Endpoint& host : graph.hosts) work += host.lid_count;
+  work *= static_cast<double>(graph.links.size());
+  if (work == 0) return 0;
+  double sweeps = std::min(kMostSweeps, kUsualWork / work);
+  if (irregularity(graph, heights) > kNearlyRegular) {
+    sweeps = std::max(sweeps, std::min(kFirstSweeps, kIrregularWork / work));
+  }
+  return static_cast<unsigned>(sweeps);
+}
+
 }  // namespace
 
 void rebalance(const EngineInput& input, const PortSelection& selection, const MoveFinder& finder,
                NewTables& tables) {
   const SwitchGraph& graph = input.graph;
-  double lid_count = 0;
-  for (const Endpoint& host : graph.hosts) lid_count += host.lid_count;
-  const double sweep_work = lid_count * static_cast<double>(graph.links.size());
-  if (sweep_work == 0 || sweep_work > kRebalanceWork) return;
-  const auto sweeps =
-      static_cast<unsigned>(std::min<double>(kMostSweeps, kRebalanceWork / sweep_work));
+  const unsigned sweeps = affordable_sweeps(graph, selection.heights);
+  if (sweeps == 0) return;
 
   LoadBalancer balancer{input, finder, tables};
   for (unsigned offset = 0;; ++offset) {

@@ -34,15 +34,19 @@ unsigned widest_leaf_distance(const HopsToTargets& hops, std::span<const Vertex>
   return widest;
 }
 
-/// The host count of the switch that the middle host is on.
-std::uint32_t usual_host_count(const SwitchGraph& graph) {
-  std::vector<std::uint32_t> counts;
-  counts.reserve(graph.hosts.size());
-  for (const Endpoint& host : graph.hosts) counts.push_back(graph.host_count(host.at));
+std::ptrdiff_t median_of(std::vector<std::ptrdiff_t> counts) {
   if (counts.empty()) return 0;
-  const auto middle = counts.begin() + static_cast<std::ptrdiff_t>(counts.size() / 2);
+  const auto middle = counts.begin() + std::ssize(counts) / 2;
   std::nth_element(counts.begin(), middle, counts.end());
   return *middle;
+}
+
+/// The host count of the switch that the middle host is on.
+std::uint32_t usual_host_count(const SwitchGraph& graph) {
+  std::vector<std::ptrdiff_t> counts;
+  counts.reserve(graph.hosts.size());
+  for (const Endpoint& host : graph.hosts) counts.push_back(graph.host_count(host.at));
+  return static_cast<std::uint32_t>(median_of(std::move(counts)));
 }
 
 std::vector<Vertex> vertices_by_height(const Heights& heights) {
@@ -132,6 +136,26 @@ std::vector<Vertex> switches_named(const SwitchGraph& graph, std::span<const Gui
     }
   }
   return named;
+}
+
+double irregularity(const SwitchGraph& graph, const Heights& heights) {
+  if (graph.links.empty()) return 0;
+  if (distinct_heights(heights).size() == 1) return 1;
+  std::ptrdiff_t odd_links = 0;
+  for_each_tier(vertices_by_height(heights), heights, [&](std::span<const Vertex> tier) {
+    for (const auto direction :
+         {std::strong_ordering::less, std::strong_ordering::equal, std::strong_ordering::greater}) {
+      std::vector<std::ptrdiff_t> counts;
+      for (const Vertex v : tier) {
+        counts.push_back(std::ranges::count_if(graph.links_from(v), [&](const GraphLink& link) {
+          return (heights[link.to] <=> heights[v]) == direction;
+        }));
+      }
+      const std::ptrdiff_t usual = median_of(counts);
+      for (const std::ptrdiff_t count : counts) odd_links += std::abs(count - usual);
+    }
+  });
+  return static_cast<double>(odd_links) / static_cast<double>(graph.links.size());
 }
 
 std::vector<int> distinct_heights(Heights heights) {

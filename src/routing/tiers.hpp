@@ -26,6 +26,10 @@ Heights heights_below(const SwitchGraph& graph, std::span<const Vertex> roots);
 /// The switches among `guids`. A host's port or node GUID stands for its switch.
 std::vector<Vertex> switches_named(const SwitchGraph& graph, std::span<const Guid> guids);
 
+/// The share of links by which switches differ from the usual one of their tier: 0 for a regular
+/// tree, whatever hosts it has, and 1 for a fabric without tiers.
+double irregularity(const SwitchGraph& graph, const Heights& heights);
+
 /// The heights that occur, rising.
 std::vector<int> distinct_heights(Heights heights);
 
