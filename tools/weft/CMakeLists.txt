@@ -5,6 +5,7 @@ target_compile_definitions(weft PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weft PRIVATE
   CLI11::CLI11
   nlohmann_json::nlohmann_json
+  weft::bench
   weft::fabric
 )
 weft_strict_warnings(weft)

@@ -40,5 +40,6 @@ inline constexpr int kCannotRun = 2;
 std::vector<Argument> fabric_arguments(std::string& fabric, GeneratorOptions& options);
 
 Command gen_command();
+Command bench_command();
 
 }  // namespace weft::cli

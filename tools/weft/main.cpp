@@ -9,6 +9,7 @@ namespace {
 std::vector<Command> all_commands() {
   return {
       gen_command(),
+      bench_command(),
   };
 }
 

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(weft_bench STATIC ${sources})
+add_library(weft::bench ALIAS weft_bench)
+target_link_libraries(weft_bench PUBLIC weft::harness)
+weft_strict_warnings(weft_bench)

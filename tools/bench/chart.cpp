@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <cmath>
+
+#include "bench/results.hpp"
+#include "weft/base/text.hpp"
+
+namespace weft::bench {
+namespace {
+
+constexpr double kChartWidth = 760;
+constexpr double kPlotLeft = 104;
+constexpr double kPlotRight = kChartWidth - 72;
+constexpr double kLineHeight = 16;
+// Told apart under the common kinds of colour blindness.
+constexpr std::array<std::string_view, 5> kBarColours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
+                                                      "#56b4e9"};
+
+std::string svg_text(double x, double y, std::string_view text, std::string_view anchor = "start") {
+  std::string escaped;
+  for (const char letter : printable(text)) {
+    const bool is_markup = letter == '<' || letter == '>' || letter == '&';
+    escaped += is_markup ? fmt::format("&#{};", int{letter}) : std::string{letter};
+  }
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\">{}</text>\n", x, y, anchor,
+                     escaped);
+}
+
+std::string svg_bar(double x, double y, double width, std::size_t contender) {
+  return fmt::format(
+      "<rect x=\"{:.1f}\" y=\"{:.1f}\" width=\"{:.1f}\" height=\"13\" fill=\"{}\"/>\n", x, y, width,
+      kBarColours[contender % kBarColours.size()]);
+}
+
+std::string svg_line(double x1, double y1, double x2, double y2, std::string_view colour) {
+  return fmt::format("<path d=\"M{:.1f} {:.1f}L{:.1f} {:.1f}\" stroke=\"{}\"/>\n", x1, y1, x2, y2,
+                     colour);
+}
+
+std::string time_label(double ms) {
+  return ms < 999.5 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.3g} s", ms / 1000);
+}
+
+// Whole powers of ten, in milliseconds, that span all the times.
+struct TimeAxis {
+  int lowest = 0;
+  int highest = 1;
+
+  explicit TimeAxis(const Results& results) {
+    for (const Contender& contender : results.contenders) {
+      for (const auto& [event, outcome] : contender.outcomes) {
+        const auto time = outcome.spread(kMilliseconds);
+        if (!time || time->median <= 0) continue;
+        lowest = std::min(lowest, static_cast<int>(std::floor(std::log10(time->median))));
+        highest = std::max(highest, static_cast<int>(std::ceil(std::log10(time->p95))));
+      }
+    }
+  }
+
+  double x(double ms) const {
+    const double share = (std::log10(std::max(ms, 1e-9)) - lowest) / (highest - lowest);
+    return kPlotLeft + std::max(share, 0.0) * (kPlotRight - kPlotLeft);
+  }
+};
+
+std::string outcome_bar(const Outcome& outcome, const TimeAxis& axis, double y,
+                        std::size_t contender) {
+  const auto time = outcome.spread(kMilliseconds);
+  if (!time) return svg_text(kPlotLeft + 5, y + 11, outcome.status());
+  const double end = axis.x(time->median);
+  const double tail = axis.x(time->p95);
+  return svg_bar(kPlotLeft, y, end - kPlotLeft, contender) +
+         svg_line(end, y + 6.5, tail, y + 6.5, "#222") +
+         svg_text(tail + 5, y + 11, time_label(time->median));
+}
+
+}  // namespace
+
+std::string format_chart(const Results& results) {
+  const TimeAxis axis{results};
+  std::string marks = svg_text(12, 22, results.title);
+  double y = 34;
+  for (std::size_t index = 0; index < results.contenders.size(); ++index, y += kLineHeight) {
+    marks += svg_bar(12, y, 13, index) + svg_text(31, y + 11, results.contenders[index].command);
+  }
+  const double top = y + 6;
+  y += 12;
+  for (const Event event : results.events) {
+    const double middle = y + kLineHeight * static_cast<double>(results.contenders.size()) / 2;
+    marks += svg_text(kPlotLeft - 8, middle + 3, event_name(event), "end");
+    for (std::size_t index = 0; index < results.contenders.size(); ++index, y += kLineHeight) {
+      marks += outcome_bar(results.contenders[index].outcomes.at(event), axis, y, index);
+    }
+    y += 8;
+  }
+
+  std::string grid;
+  for (int power = axis.lowest; power <= axis.highest; ++power) {
+    const double ms = std::pow(10.0, power);
+    grid += svg_line(axis.x(ms), top, axis.x(ms), y, "#ddd") +
+            svg_text(axis.x(ms), y + 14, time_label(ms), "middle");
+  }
+  grid += svg_text((kPlotLeft + kPlotRight) / 2, y + 34,
+                   "Median time, with a line to the 95th percentile. Logarithmic scale.", "middle");
+  return fmt::format(
+      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
+      "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"
+      "<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n{2}{3}</svg>\n",
+      kChartWidth, y + 46, grid, marks);
+}
+
+}  // namespace weft::bench

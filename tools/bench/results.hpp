@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/events.hpp"
+
+namespace weft::bench {
+
+struct Metric {
+  /// Its name in JSON.
+  std::string_view key;
+  /// Its heading in the table; empty to leave it out.
+  std::string_view heading;
+  int decimals = 0;
+};
+
+inline constexpr Metric kMilliseconds{"ms", "median ms", 1};
+inline constexpr Metric kSmps{"smps", "SMPs"};
+inline constexpr Metric kLftSets{"lft_sets", "LFT sets"};
+inline constexpr Metric kCpuSeconds{"cpu_s", "CPU s", 3};
+inline constexpr Metric kPeakMegabytes{"peak_mb", "peak MB"};
+inline constexpr Metric kBusiestLink{"busiest_link_pairs", "busiest"};
+inline constexpr Metric kRandomBandwidth{"random_bandwidth", "random", 3};
+inline constexpr Metric kShiftBandwidth{"shift_bandwidth", "shift", 3};
+inline constexpr Metric kPathsBroken{"paths_broken", ""};
+inline constexpr Metric kPathsMoved{"intact_paths_moved", "moved"};
+inline constexpr Metric kLostSwitchPairs{"unreachable_switch_pairs", ""};
+inline constexpr Metric kQueriesPerSecond{"queries_per_s", "queries/s"};
+
+inline constexpr std::array kMetrics{
+    kMilliseconds,  kSmps,        kLftSets,         kCpuSeconds,
+    kPeakMegabytes, kBusiestLink, kRandomBandwidth, kShiftBandwidth,
+    kPathsBroken,   kPathsMoved,  kLostSwitchPairs, kQueriesPerSecond};
+
+/// One event in one run, by `Metric::key`.
+using Sample = std::map<std::string_view, double>;
+
+struct Spread {
+  double least;
+  double median;
+  /// By nearest rank, so with under twenty runs it is the worst.
+  double p95;
+  double most;
+};
+
+/// One event under one manager, over all runs.
+struct Outcome {
+  std::vector<Sample> samples;
+  std::vector<std::string> failures;
+
+  /// Nothing if any run failed: the figures of the others would flatter the manager.
+  std::optional<Spread> spread(const Metric& metric) const;
+  /// "ok", "failed" or "not run".
+  std::string_view status() const;
+};
+
+struct Contender {
+  std::string command;
+  std::map<Event, Outcome> outcomes;
+};
+
+struct Results {
+  /// The fabric, its size, and the simulator.
+  std::string title;
+  std::vector<Event> events;
+  /// Each has an outcome for each event.
+  std::vector<Contender> contenders;
+
+  bool any_failed() const;
+};
+
+std::string format_table(const Results& results);
+
+/// The times as an SVG bar chart on a logarithmic scale.
+std::string format_chart(const Results& results);
+
+}  // namespace weft::bench

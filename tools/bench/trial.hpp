@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "bench/results.hpp"
+#include "harness/simulator.hpp"
+
+namespace weft::bench {
+
+/// One manager's way through the events, on a fresh simulator.
+struct Trial {
+  const Topology& topology;
+  const std::vector<Event>& events;
+  harness::Words command;
+  std::uint64_t seed = 1;
+  /// A manager that does nothing for this long has finished with an event.
+  harness::Clock::duration quiet;
+  /// For each event.
+  harness::Clock::duration limit;
+  bool with_lanes = false;
+  /// Hears each event's end. An event that the fabric has no site for is passed over.
+  std::function<void(Event, const Result<Sample>&)> report;
+};
+
+/// The value is false if the manager crashed or hung.
+Result<bool> run_trial(const Trial& trial, harness::Simulator& simulator);
+
+/// A command line split as a shell would, with quotes and backslashes but no expansion.
+Result<harness::Words> command_words(std::string_view line);
+
+}  // namespace weft::bench

@@ -1,0 +1,120 @@
+#include "harness/ibsim.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "weft/base/text.hpp"
+#include "weft/fabric/topology_file.hpp"
+
+namespace weft::harness {
+namespace {
+
+constexpr std::string_view kIbsimPrompt = "sim> ";
+
+// ibsim allocates its tables up front, and its default sizes are small.
+Words ibsim_command(const Topology& topology) {
+  std::size_t ports = 1;
+  topology.for_each_node(
+      [&](NodeRef, const Node& node) { ports += node.info.get(NodeInfo::kPortCount) + 1U; });
+  const std::size_t switches = topology.switches.size() + 1;
+  return {"ibsim",
+          "--start",
+          fmt::format("--Linearcap={}", kMaxUnicastLid.value() + 1),
+          fmt::format("--Nodes={}", switches + topology.hosts.size()),
+          fmt::format("--Switches={}", switches),
+          fmt::format("--Ports={}", ports),
+          "fabric.topo"};
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Ibsim>> Ibsim::start(const Topology& topology) {
+  auto simulator = std::make_unique<Ibsim>();
+  if (const Result<> booted = simulator->boot(topology); !booted) return booted.error();
+  return simulator;
+}
+
+Ibsim::~Ibsim() {
+  if (counters_ != nullptr) munmap(counters_, sizeof(TapCounters));
+}
+
+Result<> Ibsim::boot(const Topology& topology) {
+  const Result<std::string> umad2sim = find_umad2sim();
+  if (!umad2sim) return umad2sim.error();
+  const Result<std::string> tap = find_helper("libweft_tap.so");
+  if (!tap) return tap.error();
+  if (Result<> laid_out = lay_out(topology); !laid_out) return laid_out;
+  if (Result<> mapped = map_counters(); !mapped) return mapped;
+  // The preload reads past the end of its own buffers.
+  Result<> done = folder().write("asan.supp", "interceptor_via_lib:libumad2sim.so\n");
+
+  const std::string socket_name =
+      "IBSIM_SOCKNAME=" + folder().path().substr(folder().path().rfind('/') + 1);
+  const char* asan = std::getenv("ASAN_OPTIONS");
+  client_environment_ = {socket_name, "LD_PRELOAD=" + *umad2sim, "SIM_HOST=",
+                         fmt::format("ASAN_OPTIONS={}:verify_asan_link_order=0:suppressions={}",
+                                     asan != nullptr ? asan : "", folder().path_of("asan.supp"))};
+  // LD_PRELOAD cannot name a path with a space in it, but the search path can.
+  const Words environment{socket_name, "LD_PRELOAD=libweft_tap.so",
+                          "LD_LIBRARY_PATH=" + tap->substr(0, tap->rfind('/')),
+                          fmt::format("{}=tap", TapCounters::kFileVariable)};
+  if (done) done = start_process(ibsim_command(topology), environment);
+  // The first prompt comes before the sockets are open, and the answer to a command after.
+  if (done) done = wait_for_output(kIbsimPrompt);
+  return done ? console("") : done;
+}
+
+Result<> Ibsim::map_counters() {
+  Result<> made = folder().write("tap", std::string(sizeof(TapCounters), '\0'));
+  if (!made) return made;
+  const int file = open(folder().path_of("tap").c_str(), O_RDWR | O_CLOEXEC);
+  void* memory = mmap(nullptr, sizeof(TapCounters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  if (memory == MAP_FAILED) return fail("{}: cannot map", folder().path_of("tap"));
+  counters_ = static_cast<TapCounters*>(memory);
+  return {};
+}
+
+void Ibsim::attach(Launch& launch) const {
+  launch.environment.insert(launch.environment.end(), client_environment_.begin(),
+                            client_environment_.end());
+}
+
+Result<> Ibsim::console(const std::string& command) {
+  const std::size_t before = process().output().size();
+  if (!process().type(command)) return process().failure();
+  if (Result<> done = wait_for_output(kIbsimPrompt, before); !done) return done;
+  const std::string answer = process().output().substr(before);
+  for (const std::string_view line : split(answer, "\n")) {
+    if (line.starts_with("# ") || line.starts_with("command '")) {
+      return fail("ibsim refused {}: {}", command, line);
+    }
+  }
+  return {};
+}
+
+Result<> Ibsim::set_up(const Node& node, std::optional<PortNum> port, bool up) {
+  return console((up ? "ReLink " : "Unlink ") + console_name(node, port));
+}
+
+Traffic Ibsim::traffic() const {
+  const auto time = [](std::int64_t count) {
+    return Clock::time_point{std::chrono::nanoseconds{count}};
+  };
+  return {counters_->gets, counters_->sets, counters_->lft_sets, time(counters_->last_smp),
+          time(counters_->last_set)};
+}
+
+void Ibsim::reset_traffic() {
+  counters_->gets = counters_->sets = counters_->lft_sets = 0;
+  counters_->last_smp = counters_->last_set = 0;
+}
+
+std::string console_name(const Node& node, std::optional<PortNum> port) {
+  return fmt::format("\"{}\"{}", topology_id(node), port ? fmt::format("[{}]", *port) : "");
+}
+
+}  // namespace weft::harness

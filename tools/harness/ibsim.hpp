@@ -1,0 +1,34 @@
+#pragma once
+
+#include "harness/simulator.hpp"
+#include "harness/tap.hpp"
+
+namespace weft::harness {
+
+/// ibsim, under a socket name of its own. A client with SIM_HOST=<description> attaches there.
+class Ibsim final : public Simulator {
+ public:
+  static Result<std::unique_ptr<Ibsim>> start(const Topology& topology);
+  ~Ibsim() override;
+
+  /// Returns once ibsim has carried the command out.
+  Result<> console(const std::string& command);
+
+  /// A switch keeps its LID and its tables while it is down.
+  Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) override;
+  Traffic traffic() const override;
+  void reset_traffic() override;
+
+ private:
+  Result<> boot(const Topology& topology);
+  Result<> map_counters();
+  void attach(Launch& launch) const override;
+
+  Words client_environment_;
+  TapCounters* counters_ = nullptr;
+};
+
+/// A node, or one of its ports, as ibsim's console takes it.
+std::string console_name(const Node& node, std::optional<PortNum> port = std::nullopt);
+
+}  // namespace weft::harness

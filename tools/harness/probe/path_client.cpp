@@ -1,0 +1,102 @@
+#include "harness/probe/path_client.hpp"
+
+#include <infiniband/umad.h>
+
+#include <algorithm>
+#include <array>
+
+#include "weft/wire/path_record.hpp"
+#include "weft/wire/sa_mad.hpp"
+
+namespace weft::harness {
+namespace {
+
+constexpr std::size_t kQueriesInFlight = 32;
+constexpr int kPatienceMs = 10'000;
+constexpr auto kManagementQKey = static_cast<int>(0x80010000);
+
+// Plain blocking calls, so that the client costs the benchmark as little as it can.
+class SaConnection {
+ public:
+  ~SaConnection() {
+    if (port_ >= 0) umad_close_port(port_);
+  }
+
+  Result<> open() {
+    umad_port_t local{};
+    if (umad_init() < 0 || umad_get_port(nullptr, 0, &local) < 0) return Error{"no local port"};
+    own_lid_ = Lid{local.base_lid};
+    sa_lid_ = Lid{local.sm_lid};
+    umad_release_port(&local);
+    port_ = umad_open_port(nullptr, 0);
+    const auto sa_class = static_cast<int>(MadClass::kSubnetAdministration);
+    if (port_ >= 0) agent_ = umad_register(port_, sa_class, SaHeader::kVersion, 0, nullptr);
+    if (agent_ < 0) return Error{"cannot register for the SA's class"};
+    return {};
+  }
+
+  bool send(std::uint32_t number, PathQuestion question) {
+    SaHeader header;
+    header.set(SaHeader::kBaseVersion, 1)
+        .set(SaHeader::kClass, MadClass::kSubnetAdministration)
+        .set(SaHeader::kClassVersion, SaHeader::kVersion)
+        .set(SaHeader::kMethod, Method::kGet)
+        .set(SaHeader::kTransactionIdLow, number)
+        .set(SaHeader::kAttribute, SaAttribute::kPathRecord)
+        .set(SaHeader::kComponentMask,
+             path_component::kDestinationLid | path_component::kSourceLid);
+    PathRecord record;
+    record.set(PathRecord::kSourceLid, question.from == kNoLid ? own_lid_ : question.from)
+        .set(PathRecord::kDestinationLid, question.to);
+    buffer_ = {};
+    std::copy(record.bytes.begin(), record.bytes.end(),
+              std::copy(header.bytes.begin(), header.bytes.end(), mad().begin()));
+    umad_set_addr(buffer_.data(), sa_lid_.value(), 1, 0, kManagementQKey);
+    return umad_send(port_, agent_, buffer_.data(), Mad::kSize, kPatienceMs, 0) == 0;
+  }
+
+  bool receive() {
+    int length = Mad::kSize;
+    return umad_recv(port_, buffer_.data(), &length, kPatienceMs) >= 0 &&
+           umad_status(buffer_.data()) == 0;
+  }
+
+  /// What was last sent or received.
+  std::span<std::uint8_t> mad() {
+    return {static_cast<std::uint8_t*>(umad_get_mad(buffer_.data())), Mad::kSize};
+  }
+
+ private:
+  int port_ = -1;
+  int agent_ = -1;
+  Lid own_lid_;
+  Lid sa_lid_;
+  std::array<std::uint64_t, 64> buffer_{};
+};
+
+}  // namespace
+
+Result<std::vector<std::uint8_t>> ask_for_paths(std::span<const PathQuestion> questions) {
+  SaConnection sa;
+  if (const Result<> opened = sa.open(); !opened) return opened.error();
+  std::vector<std::uint8_t> levels(questions.size());
+  for (std::uint32_t sent = 0, answered = 0; answered < questions.size(); ++answered) {
+    for (; sent < std::min(questions.size(), answered + kQueriesInFlight); ++sent) {
+      if (!sa.send(sent + 1, questions[sent])) return Error{"cannot send to the SA"};
+    }
+    if (!sa.receive()) return fail("the SA answered {} of {} queries", answered, questions.size());
+    const auto header = SaHeader::from(sa.mad());
+    const auto record = PathRecord::from(sa.mad().subspan(SaHeader::kSize));
+    const std::uint32_t index = header.get(SaHeader::kTransactionIdLow) - 1;
+    if (index >= sent) return Error{"the SA answered a query that was not sent"};
+    const std::uint16_t status = header.get(SaHeader::kStatus);
+    if (status != mad_status::kOk ||
+        record.get(PathRecord::kDestinationLid) != questions[index].to) {
+      return fail("the SA gave no path to LID {} (status {:#06x})", questions[index].to, status);
+    }
+    levels[index] = record.get(PathRecord::kServiceLevel);
+  }
+  return levels;
+}
+
+}  // namespace weft::harness

@@ -1,0 +1,66 @@
+#include "harness/simulator.hpp"
+
+#include <algorithm>
+
+#include "weft/fabric/topology_file.hpp"
+
+namespace weft::harness {
+
+Result<> Simulator::lay_out(const Topology& topology) {
+  auto folder = ScratchFolder::create();
+  if (!folder) return folder.error();
+  folder_ = *std::move(folder);
+  return folder_->write("fabric.topo", format_topology(topology));
+}
+
+Result<> Simulator::start_process(Words command, Words environment) {
+  auto process = Process::start({std::move(command), folder_->path(), std::move(environment),
+                                 folder_->path_of("simulator.out")});
+  if (!process) return process.error();
+  process_ = *std::move(process);
+  return {};
+}
+
+Result<> Simulator::wait_for_output(std::string_view text, std::size_t skipped) const {
+  const auto is_there = [&] { return process_->output().find(text, skipped) != std::string::npos; };
+  // ibsim takes minutes to load the largest fabrics.
+  const bool ended =
+      wait_until([&] { return is_there() || process_->status(); }, std::chrono::hours{1});
+  if (ended && is_there()) return {};
+  return process_->failure();
+}
+
+Launch Simulator::client(Words command, Words environment) {
+  environment.push_back("OSM_CACHE_DIR=" + folder_->path());
+  environment.push_back("OSM_TMP_DIR=" + folder_->path());
+  Launch launch{std::move(command), folder_->path(), std::move(environment),
+                folder_->path_of(fmt::format("client{}.out", ++clients_started_))};
+  attach(launch);
+  return launch;
+}
+
+Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration quiet,
+                                     Clock::duration limit) const {
+  Clock::time_point since = Clock::now();
+  Clock::duration cpu_then = manager.cpu_time();
+  const auto is_over = [&] {
+    if (manager.status() || process_->status()) return true;
+    if (manager.cpu_time() - cpu_then > quiet / 10) {
+      since = Clock::now();
+      cpu_then = manager.cpu_time();
+    }
+    if (Clock::now() - since < quiet) return false;
+    // On a busy machine, either may have work to do and be waiting for a core.
+    const bool has_work = manager.is_runnable() || process_->is_runnable();
+    since = std::max(since, traffic().last_smp);
+    return !has_work && Clock::now() - since >= quiet;
+  };
+  if (!wait_until(is_over, limit)) {
+    return fail("still busy after {} s", std::chrono::ceil<std::chrono::seconds>(limit).count());
+  }
+  if (process_->status()) return process_->failure();
+  if (manager.status()) return manager.failure();
+  return {};
+}
+
+}  // namespace weft::harness

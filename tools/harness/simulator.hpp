@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "harness/places.hpp"
+#include "harness/process.hpp"
+#include "weft/fabric/topology.hpp"
+
+namespace weft::harness {
+
+/// The SMPs that reached the fabric since `Simulator::reset_traffic`.
+struct Traffic {
+  std::uint64_t gets = 0;
+  std::uint64_t sets = 0;
+  std::uint64_t lft_sets = 0;
+  Clock::time_point last_smp;
+  Clock::time_point last_set;
+};
+
+/// A simulated fabric in a process and a scratch folder of its own. Destroy its clients first.
+class Simulator {
+ public:
+  virtual ~Simulator() = default;
+
+  /// Clients run here, and it is their OSM_CACHE_DIR and OSM_TMP_DIR unless they are told another.
+  const ScratchFolder& folder() const { return *folder_; }
+
+  /// How to run a program on the fabric, attached at the topology's manager.
+  Launch client(Words command, Words environment = {});
+
+  /// Takes down, or brings back, one of a switch's links or the whole switch.
+  virtual Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) = 0;
+
+  /// While suspended, the fabric loses nothing, so that it can be read back.
+  virtual Result<> suspend_loss(bool /*suspended*/) { return {}; }
+
+  virtual Traffic traffic() const = 0;
+  virtual void reset_traffic() = 0;
+
+  /// Waits until, for all of `quiet`, no SMP has arrived and `manager` has hardly computed.
+  Result<> wait_until_quiet(const Process& manager, Clock::duration quiet,
+                            Clock::duration limit) const;
+
+ protected:
+  /// Creates the folder, with the topology in it as `fabric.topo`.
+  Result<> lay_out(const Topology& topology);
+  Result<> start_process(Words command, Words environment);
+  /// Waits for `text` in what the process has printed beyond its first `skipped` bytes.
+  Result<> wait_for_output(std::string_view text, std::size_t skipped = 0) const;
+  const Process& process() const { return *process_; }
+
+  /// Adds whatever puts the program on this fabric.
+  virtual void attach(Launch& launch) const = 0;
+
+ private:
+  std::unique_ptr<ScratchFolder> folder_;
+  ProcessPtr process_;
+  unsigned clients_started_ = 0;
+};
+
+}  // namespace weft::harness

@@ -1,0 +1,92 @@
+#include "harness/weftsim.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "weftsim/channel.hpp"
+
+namespace weft::harness {
+namespace {
+
+class Weftsim final : public Simulator {
+ public:
+  explicit Weftsim(const LinkConditions& conditions) : conditions_{conditions} {}
+
+  Result<> boot(const Topology& topology, std::uint64_t seed) {
+    if (Result<> laid_out = lay_out(topology); !laid_out) return laid_out;
+    const Result<> started =
+        start_process({"weftsim", "run", "fabric.topo", "--socket=" + socket(),
+                       fmt::format("--seed={}", seed), fmt::format("--loss={}", conditions_.loss),
+                       fmt::format("--latency-us={}", conditions_.latency_us),
+                       fmt::format("--service-us={}", conditions_.service_us)},
+                      {"TMPDIR=" + folder().path()});
+    return started ? wait_for_output(sim::kSocketVariable) : started;
+  }
+
+  Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) override {
+    if (!port) return inject({up ? "power-on" : "power-off", fmt::format("{}", node.node_guid())});
+    return inject({up ? "replug" : "unplug", fmt::format("{}[{}]", node.node_guid(), *port)});
+  }
+
+  Result<> suspend_loss(bool suspended) override {
+    return inject({"set", "loss", fmt::format("{}", suspended ? 0 : conditions_.loss)});
+  }
+
+  Traffic traffic() const override {
+    const Result<std::string> text = ask({"stats"});
+    if (!text) return {};  // it has died, which the next wait reports
+    const auto stats = nlohmann::json::parse(*text);
+    const auto time = [&](const char* key) {
+      if (stats.at(key).is_null()) return Clock::time_point{};
+      const std::chrono::duration<double, std::milli> offset{stats.at(key).get<double>()};
+      return counting_since_ + std::chrono::duration_cast<Clock::duration>(offset);
+    };
+    const nlohmann::json::json_pointer lft_sets{"/by_attribute/LFT/sets"};
+    return {stats.at("gets"), stats.at("sets"), stats.value(lft_sets, std::uint64_t{0}),
+            time("last_smp_ms"), time("last_set_ms")};
+  }
+
+  // The second answer has no counts to list, so it comes at once and marks the time well.
+  void reset_traffic() override {
+    if (ask({"stats", "reset"}) && ask({"stats", "reset"})) counting_since_ = Clock::now();
+  }
+
+ private:
+  std::string socket() const { return folder().path_of("socket"); }
+
+  void attach(Launch& launch) const override {
+    launch.name = launch.command.front();
+    if (const auto program = find_program(launch.name)) launch.command.front() = *program;
+    launch.command.insert(launch.command.begin(),
+                          {"weftsim", "attach", "--socket", socket(), "--"});
+  }
+
+  Result<std::string> ask(const Words& words) const {
+    std::string request;
+    for (const std::string& word : words) request += word + sim::kWordEnd;
+    auto reply = sim::ask(sim::connect_to(socket()).get(), sim::kCommand, request);
+    if (!reply) return process().failure();
+    if (reply->code != 0) return fail("weftsim: {}", reply->body);
+    return std::move(reply->body);
+  }
+
+  Result<> inject(Words fault) const {
+    fault.insert(fault.begin(), "fault");
+    if (const Result<std::string> done = ask(fault); !done) return done.error();
+    return {};
+  }
+
+  LinkConditions conditions_;
+  Clock::time_point counting_since_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Simulator>> start_weftsim(const Topology& topology,
+                                                 const LinkConditions& conditions,
+                                                 std::uint64_t seed) {
+  auto simulator = std::make_unique<Weftsim>(conditions);
+  if (const Result<> booted = simulator->boot(topology, seed); !booted) return booted.error();
+  return {std::move(simulator)};
+}
+
+}  // namespace weft::harness

@@ -1,0 +1,217 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <memory>
+
+#include "bench/trial.hpp"
+#include "command.hpp"
+#include "harness/ibsim.hpp"
+#include "harness/weftsim.hpp"
+#include "json.hpp"
+#include "weft/base/text.hpp"
+#include "weft/fabric/topology_file.hpp"
+
+namespace weft::cli {
+namespace {
+
+struct BenchSettings {
+  std::string fabric = "tree3:16";
+  GeneratorOptions generator;
+  std::vector<std::string> managers;
+  std::string events;
+  unsigned runs = 3;
+  std::string simulator = "ibsim";
+  harness::LinkConditions conditions;
+  unsigned quiet_ms = 0;
+  unsigned limit_s = 600;
+  bool lanes = false;
+  std::string chart;
+};
+
+Json outcome_as_json(const bench::Outcome& outcome) {
+  Json entry{{"status", outcome.status()}};
+  if (!outcome.failures.empty()) entry["failures"] = outcome.failures;
+  for (const bench::Metric& metric : bench::kMetrics) {
+    const auto spread = outcome.spread(metric);
+    if (!spread) continue;
+    entry["runs"] = outcome.samples.size();
+    entry[std::string{metric.key}] = {{"min", spread->least},
+                                      {"median", spread->median},
+                                      {"p95", spread->p95},
+                                      {"max", spread->most}};
+  }
+  return entry;
+}
+
+Json results_as_json(const bench::Results& results) {
+  Json managers = Json::array();
+  for (const bench::Contender& contender : results.contenders) {
+    Json events = Json::object();
+    for (const auto& [event, outcome] : contender.outcomes) {
+      events[std::string{bench::event_name(event)}] = outcome_as_json(outcome);
+    }
+    managers.push_back({{"command", contender.command}, {"events", std::move(events)}});
+  }
+  return {{"title", results.title}, {"managers", std::move(managers)}};
+}
+
+class Benchmark {
+ public:
+  explicit Benchmark(BenchSettings settings) : settings_{std::move(settings)} {}
+
+  /// Finds every mistake that it can before the first run.
+  Result<> prepare() {
+    if (settings_.runs == 0 || settings_.limit_s == 0) {
+      return Error{"--runs and --limit-s must be at least 1"};
+    }
+    if (settings_.simulator != "ibsim" && settings_.simulator != "weftsim") {
+      return Error{"--simulator is ibsim or weftsim"};
+    }
+    if (settings_.simulator == "ibsim" && settings_.conditions != harness::LinkConditions{}) {
+      return Error{"--loss, --latency-us and --service-us need --simulator weftsim"};
+    }
+    // A lost trap is sent again only after a second.
+    if (settings_.quiet_ms == 0) settings_.quiet_ms = settings_.conditions.loss > 0 ? 2500 : 500;
+    const std::string chart_folder =
+        settings_.chart.substr(0, settings_.chart.rfind('/') + 1) + ".";
+    if (!settings_.chart.empty() && access(chart_folder.c_str(), W_OK) != 0) {
+      return fail("{}: cannot write in that folder", settings_.chart);
+    }
+    auto events = bench::events_named(settings_.events);
+    if (!events) return events.error();
+    results_.events = *std::move(events);
+    if (Result<> enlisted = enlist_managers(); !enlisted) return enlisted;
+    auto topology = load_fabric(settings_.fabric, settings_.generator);
+    if (!topology) return topology.error();
+    topology_ = *std::move(topology);
+    results_.title = fmt::format("{} on {}: {} hosts, {} switches, {} {}", settings_.fabric,
+                                 ground(), topology_.hosts.size(), topology_.switches.size(),
+                                 settings_.runs, settings_.runs == 1 ? "run" : "runs");
+    return {};
+  }
+
+  /// The managers take turns, so that a change in the machine's load falls on all alike.
+  Result<> run() {
+    std::vector<bool> broken(commands_.size());
+    for (unsigned round = 0; round < settings_.runs; ++round) {
+      for (std::size_t index = 0; index < commands_.size(); ++index) {
+        if (broken[index] || harness::interruption() != 0) continue;
+        const Result<bool> survived = run_once(round, index);
+        if (!survived) return survived.error();
+        broken[index] = !*survived;
+      }
+    }
+    return {};
+  }
+
+  const bench::Results& results() const { return results_; }
+
+ private:
+  Result<> enlist_managers() {
+    if (settings_.managers.empty()) {
+      settings_.managers = {"weftsm", "opensm -R ftree -a roots --maxsmps 64 -A"};
+    }
+    for (const std::string& line : settings_.managers) {
+      auto words = bench::command_words(line);
+      if (!words) return words.error();
+      if (const auto found = harness::find_program(words->front()); !found) return found.error();
+      commands_.push_back(*std::move(words));
+      bench::Contender& contender = results_.contenders.emplace_back(bench::Contender{line});
+      for (const bench::Event event : results_.events) contender.outcomes[event];
+    }
+    return {};
+  }
+
+  std::string ground() const {
+    if (settings_.simulator == "ibsim") return "ibsim";
+    const harness::LinkConditions& link = settings_.conditions;
+    return fmt::format("weftsim ({} us a hop, {} us an SMP, {}% lost)", link.latency_us,
+                       link.service_us, link.loss);
+  }
+
+  Result<std::unique_ptr<harness::Simulator>> start_simulator(std::uint64_t seed) const {
+    if (settings_.simulator == "weftsim") {
+      return harness::start_weftsim(topology_, settings_.conditions, seed);
+    }
+    auto ibsim = harness::Ibsim::start(topology_);
+    if (!ibsim) return ibsim.error();
+    return {*std::move(ibsim)};
+  }
+
+  Result<bool> run_once(unsigned round, std::size_t index) {
+    const std::uint64_t seed = settings_.generator.seed + round;
+    const auto simulator = start_simulator(seed);
+    if (!simulator) return simulator.error();
+    bench::Contender& contender = results_.contenders[index];
+    fmt::print(stderr, "Run {} of {}, {}:", round + 1, settings_.runs, contender.command);
+    const auto report = [&](bench::Event event, const Result<bench::Sample>& sample) {
+      bench::Outcome& outcome = contender.outcomes[event];
+      sample ? outcome.samples.push_back(*sample)
+             : outcome.failures.push_back(sample.error().message);
+      fmt::print(stderr, " {}{}", bench::event_name(event), sample ? "" : " (failed)");
+    };
+    Result<bool> survived =
+        bench::run_trial({topology_, results_.events, commands_[index], seed,
+                          std::chrono::milliseconds{settings_.quiet_ms},
+                          std::chrono::seconds{settings_.limit_s}, settings_.lanes, report},
+                         **simulator);
+    fmt::print(stderr, "\n");
+    return survived;
+  }
+
+  BenchSettings settings_;
+  Topology topology_;
+  std::vector<harness::Words> commands_;
+  bench::Results results_;
+};
+
+Result<int> run_bench(const BenchSettings& settings, bool json) {
+  Benchmark benchmark{settings};
+  if (const Result<> prepared = benchmark.prepare(); !prepared) return prepared.error();
+  harness::catch_interruptions();
+  const Result<> ran = benchmark.run();
+  if (const int number = harness::interruption(); number != 0) {
+    // All is cleaned up by now. Dying of the signal lets a calling script stop too.
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  }
+  if (!ran) return ran.error();
+
+  const bench::Results& results = benchmark.results();
+  json ? print_json(results_as_json(results)) : fmt::print("{}", bench::format_table(results));
+  if (!settings.chart.empty()) {
+    const Result<> drawn = replace_file(settings.chart, bench::format_chart(results));
+    if (!drawn) return drawn.error();
+  }
+  return results.any_failed() ? kFoundFault : 0;
+}
+
+}  // namespace
+
+Command bench_command() {
+  const auto settings = std::make_shared<BenchSettings>();
+  std::vector<Argument> arguments = fabric_arguments(settings->fabric, settings->generator);
+  arguments.insert(
+      arguments.end(),
+      {{"--sm", &settings->managers,
+        "A manager's command line; repeat to compare. The default is weftsm and a tuned OpenSM"},
+       {"--events", &settings->events,
+        "Some of cold, resweep, link_down, link_up, host_down, host_up, switch_down,\n"
+        "switch_up, restart and sa_load, with commas. The default is all"},
+       {"-n,--runs", &settings->runs, "How often to repeat; each run fails other links and nodes"},
+       {"--chart", &settings->chart, "Draw the times in this SVG file"},
+       {"--lanes", &settings->lanes,
+        "Verify with the SA's service levels, as lash and dfsssp need"},
+       {"--quiet-ms", &settings->quiet_ms,
+        "A manager that is idle for this long has finished; 500, or 2500 with --loss"},
+       {"--simulator", &settings->simulator, "ibsim, or weftsim for latency and loss"},
+       {"--loss", &settings->conditions.loss, "weftsim: percent of SMP exchanges that are lost"},
+       {"--latency-us", &settings->conditions.latency_us, "weftsim: time for each hop"},
+       {"--service-us", &settings->conditions.service_us, "weftsim: a device's time for each SMP"},
+       {"--limit-s", &settings->limit_s, "A manager that is busy for this long has failed"}});
+  return {"bench", "Time subnet managers through the same events on a simulated fabric",
+          std::move(arguments), [settings](bool json) { return run_bench(*settings, json); }};
+}
+
+}  // namespace weft::cli
