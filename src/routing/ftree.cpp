@@ -87,8 +87,6 @@ void report_reverse_hops(const EngineInput& input, const Heights& heights, const
   }
 }
 
-}  // namespace
-
 Result<Layering> ftree_layering(const EngineInput& input) {
   const SwitchGraph& graph = input.graph;
   Heights heights = ftree_heights(input);
@@ -102,6 +100,8 @@ Result<Layering> ftree_layering(const EngineInput& input) {
   Places places = leaf_rooted_order(graph, heights);
   return Layering{std::move(heights), std::move(places)};
 }
+
+}  // namespace
 
 Result<Pass> route_ftree(const EngineInput& input) {
   const SwitchGraph& graph = input.graph;

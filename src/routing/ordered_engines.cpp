@@ -45,25 +45,4 @@ Result<Pass> route_minhop(const EngineInput& input) {
   return ordered_pass(graph, select_ports(input, selection), ordered.places);
 }
 
-std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph& graph,
-                                                const RoutingOptions& options) {
-  if (graph.size() == 0) return nullptr;
-  const PassContext context;
-  const EngineInput input{graph, options, context};
-  switch (engine) {
-    case Engine::kAuto:
-      return to_turn_order(graph, auto_layering(input).places);
-    case Engine::kFtree: {
-      const Result<Layering> layering = ftree_layering(input);
-      return layering ? to_turn_order(graph, layering->places) : nullptr;
-    }
-    case Engine::kUpdn:
-      return to_turn_order(graph, updn_layering(input).places);
-    case Engine::kDnup:
-      return to_turn_order(graph, dnup_layering(input).places);
-    default:
-      return nullptr;
-  }
-}
-
 }  // namespace weft

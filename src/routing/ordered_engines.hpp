@@ -8,14 +8,9 @@ namespace weft {
 struct Layering {
   Heights heights;
   Places places;
-  /// `updn` and `dnup` only: the order is leaf-rooted, and no longer by rank alone.
-  bool rooted_at_leaf = false;
 };
 
 Layering auto_layering(const EngineInput& input);
-Result<Layering> ftree_layering(const EngineInput& input);
-Layering updn_layering(const EngineInput& input);
-Layering dnup_layering(const EngineInput& input);
 
 /// Turns for the hosts of `routing_order` in its order, then for the others in tree order.
 std::vector<HostTurn> turns_in_routing_order(const EngineInput& input, const Heights& heights);

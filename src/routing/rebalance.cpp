@@ -17,6 +17,9 @@ constexpr double kFirstSweeps = 2;
 constexpr double kNearlyRegular = 0.05;
 /// How much more a route costs on the busiest link than on one with none.
 constexpr double kPeakPrice = 1;
+/// Two routes that share several links in a row slow each other only once, so 1 counts each pair
+/// once. A little more measures better, as a flow suffers only from its worst link.
+constexpr double kRepeatDiscount = 1.2;
 /// A sweep that gains less than this share of the total cost is the last.
 constexpr double kLeastGain = 1e-3;
 
@@ -45,6 +48,8 @@ class LoadBalancer {
         link_at_port_(graph_.size() * std::size_t{256}, kNoLink) {
     for (const GraphLink& link : graph_.links) {
       link_at_port_[link.from * 256 + link.port.value()] = graph_.id_of(link);
+      first_turn_.push_back(turn_loads_.size() - graph_.first_link[link.to]);
+      turn_loads_.resize(turn_loads_.size() + graph_.links_from(link.to).size());
     }
     for (Vertex v = 0; v < graph_.size(); ++v) rows_.push_back(tables.row(v).data());
   }
@@ -54,6 +59,7 @@ class LoadBalancer {
            const Heights& heights, unsigned sweeps) {
     offset_ = offset;
     std::fill(loads_.begin(), loads_.end(), 0);
+    std::fill(turn_loads_.begin(), turn_loads_.end(), 0);
     for_each_group(targets, groups, [&](const LidGroup& group) {
       for (const Lid lid : group.lids) add_loads(lid);
     });
@@ -114,6 +120,25 @@ class LoadBalancer {
   void add_loads(Lid lid) {
     read_routes(lid);
     for (const Vertex v : sources()) loads_[switches_[v].exit] += switches_[v].senders;
+    add_turn_loads(1);
+  }
+
+  void add_turn_loads(float sign) {
+    for (const Vertex v : sources()) {
+      const Hop& hop = switches_[v];
+      const LinkId then = switches_[hop.next].exit;
+      if (hop.senders == 0 || then == kNoLink) continue;
+      turn_loads_[first_turn_[hop.exit] + then] += sign * static_cast<float>(hop.senders);
+    }
+  }
+
+  /// For the routes to other LIDs that one more would meet on both `link` and `then`.
+  double discount(LinkId link, LinkId then) const {
+    return then != kNoLink ? kRepeatDiscount * turn_loads_[first_turn_[link] + then] : 0;
+  }
+
+  double discount(LinkId link) const {
+    return discount(link, switches_[graph_.links[link].to].exit);
   }
 
   /// Whether this is a tree whose links up all carry the same, tier by tier, and so do those down.
@@ -154,7 +179,7 @@ class LoadBalancer {
 
   void price_onward(Vertex v) {
     Hop& hop = switches_[v];
-    hop.onward = prices_[hop.exit] - hop.senders + switches_[hop.next].onward;
+    hop.onward = prices_[hop.exit] - hop.senders - discount(hop.exit) + switches_[hop.next].onward;
   }
 
   bool may_take(Vertex v, LinkId link) const {
@@ -165,6 +190,7 @@ class LoadBalancer {
 
   void improve(Lid lid) {
     read_routes(lid);
+    add_turn_loads(-1);
     for (const Vertex v : sources()) {
       price_onward(v);
       const std::span<const LinkId> moves = dag_.moves_from(v);
@@ -176,12 +202,14 @@ class LoadBalancer {
       LinkId best = hop.exit;
       double least = hop.onward + surcharge;
       for (const LinkId link : moves) {
-        const double price = prices_[link] + switches_[graph_.links[link].to].onward;
+        const double price =
+            prices_[link] - discount(link) + switches_[graph_.links[link].to].onward;
         if (price < least && link != taken && may_take(v, link))
           std::tie(least, best) = std::tie(price, link);
       }
       if (best != hop.exit) try_move(v, best, lid, surcharge * hop.senders);
     }
+    add_turn_loads(1);
   }
 
   /// Lists the switches on the old and the new path from `v`, up to where the two meet.
@@ -201,11 +229,17 @@ class LoadBalancer {
     const double senders = hop.senders;
     trace_detour(v, link);
     const auto change = [&](LinkId on, double own, double by) {
-      return by * (loads_[on] - own) + peak_cost(loads_[on] + by) - peak_cost(loads_[on]);
+      return by * (loads_[on] - own - discount(on)) + peak_cost(loads_[on] + by) -
+             peak_cost(loads_[on]);
     };
     double gain = bonus - change(hop.exit, senders, -senders) - change(link, 0, senders);
     for (const Vertex u : left_) gain -= change(switches_[u].exit, switches_[u].senders, -senders);
     for (const Vertex u : joined_) gain -= change(switches_[u].exit, switches_[u].senders, senders);
+    for (const GraphLink& back : graph_.links_from(v)) {
+      const Hop& before = switches_[back.to];
+      if (before.exit != back.reverse) continue;
+      gain += before.senders * (discount(before.exit, link) - discount(before.exit, hop.exit));
+    }
     // An entry that nothing uses yet moves at no cost, and opens a way for those behind it.
     if (hop.senders != 0 && gain <= 0.5) return;
 
@@ -237,6 +271,9 @@ class LoadBalancer {
   /// By link: the routes on it, and the price of one more.
   std::vector<double> loads_;
   std::vector<double> prices_;
+  /// The routes that take one link and then another, at `first_turn_[one] + another`.
+  std::vector<float> turn_loads_;
+  std::vector<std::size_t> first_turn_;
   std::vector<Hop> switches_;
   std::vector<LinkId> link_at_port_;
   std::vector<std::uint8_t*> rows_;

@@ -7,11 +7,6 @@
 
 namespace weft {
 
-/// The order, by `SwitchIndex`, that `engine` would route this graph by. Null if the engine obeys
-/// none or cannot route the graph. Present switches have distinct places.
-std::shared_ptr<const TurnOrder> turn_order_for(Engine engine, const SwitchGraph& graph,
-                                                const RoutingOptions& options);
-
 /// An order under which every switch reaches every other, since all but the first have an earlier
 /// neighbour. It starts at a leaf, so on a tree all the usual routes obey it, and those between
 /// spines turn at that one leaf.

@@ -8,6 +8,11 @@
 namespace weft {
 namespace {
 
+struct Ranking : Layering {
+  /// The order starts at a leaf, and no longer follows the ranks alone.
+  bool rooted_at_leaf = false;
+};
+
 bool connects_switches(const RoutingOptions& options) {
   return options.connect_roots || options.connect_switches;
 }
@@ -35,8 +40,8 @@ std::vector<Vertex> detected_roots(const EngineInput& input) {
 
 /// Highest first, then by `ids`. One leaf becomes a place where routes may turn if that order
 /// leaves two hosts apart, such as hosts on two roots, or if it connects switches at no cost.
-Layering ranked_layering(const EngineInput& input, Heights heights,
-                         std::span<const std::uint64_t> ids) {
+Ranking ranked_layering(const EngineInput& input, Heights heights,
+                        std::span<const std::uint64_t> ids) {
   const SwitchGraph& graph = input.graph;
   std::vector<Vertex> ranked(graph.size());
   std::iota(ranked.begin(), ranked.end(), Vertex{0});
@@ -51,13 +56,13 @@ Layering ranked_layering(const EngineInput& input, Heights heights,
     Places rooted = leaf_rooted_order(graph, heights);
     if (apart ||
         agree_on_hosts(graph, {.places = rooted}, {.places = places}, *input.context.parallel)) {
-      return {std::move(heights), std::move(rooted), true};
+      return {{std::move(heights), std::move(rooted)}, true};
     }
   }
-  return {std::move(heights), std::move(places)};
+  return {{std::move(heights), std::move(places)}};
 }
 
-Pass route_by_rank(const EngineInput& input, const Layering& layering, Engine engine) {
+Pass route_by_rank(const EngineInput& input, const Ranking& layering, Engine engine) {
   const SwitchGraph& graph = input.graph;
   const RoutingOptions& options = input.options;
   const Heights& heights = layering.heights;
@@ -85,9 +90,7 @@ Pass route_by_rank(const EngineInput& input, const Layering& layering, Engine en
   return pass;
 }
 
-}  // namespace
-
-Layering updn_layering(const EngineInput& input) {
+Ranking updn_layering(const EngineInput& input) {
   const SwitchGraph& graph = input.graph;
   std::vector<Vertex> roots = switches_named(graph, input.options.roots);
   if (roots.empty()) roots = detected_roots(input);
@@ -101,12 +104,14 @@ Layering updn_layering(const EngineInput& input) {
   return ranked_layering(input, heights_below(graph, roots), ids);
 }
 
-Layering dnup_layering(const EngineInput& input) {
+Ranking dnup_layering(const EngineInput& input) {
   // Links within a rank get a direction too, or they could close a credit loop.
   Layering inferred = auto_layering(input);
   const std::vector<std::uint64_t> ids(inferred.places.begin(), inferred.places.end());
   return ranked_layering(input, std::move(inferred.heights), ids);
 }
+
+}  // namespace
 
 Result<Pass> route_updn(const EngineInput& input) {
   return route_by_rank(input, updn_layering(input), Engine::kUpdn);

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "routing/engines/routed_fabric.hpp"
+#include "weft/fabric/topology_file.hpp"
 #include "weft/routing/hop_matrix.hpp"
 
 namespace weft::test {
@@ -180,9 +181,9 @@ TEST(Balance, FullTreesCarryShiftsWithNoContentionHoweverCabled) {
 }
 
 TEST(Balance, ATreeTooLargeToRefineSpreadsTheLoadOfLostLinks) {
-  const Routes routes = routed(generated("tree3:32", {0.001, true, 2})).routes;
+  const Routes routes = routed(generated("tree3:26", {0.002, true, 2})).routes;
   const RouteQuality quality = measure_quality(routes);
-  EXPECT_LE(quality.busiest_link_pairs(), 8176U * 5 / 4);
+  EXPECT_LE(quality.busiest_link_pairs(), 4381U * 5 / 4);
   EXPECT_GE(quality.shift_bandwidth, 0.97);
 }
 
@@ -200,6 +201,25 @@ TEST(Balance, AutoIsAsGoodAsOpenSmsBestEngine) {
         measure_quality(routed(generated(peer.spec, {peer.cut, true})).routes);
     EXPECT_LE(quality.busiest_link_pairs(), peer.busiest_link) << peer.spec;
     EXPECT_GE(quality.random_bandwidth, 0.98 * peer.bandwidth) << peer.spec;
+  }
+}
+
+TEST(Balance, AutoIsAsGoodAsOpenSmsBestEngineOnRealClusters) {
+  struct Case {
+    const char* name;
+    double busiest_link;
+    double bandwidth;
+  };
+  for (const Case& peer :
+       {Case{"avakas", 270, 0.703}, Case{"fdr-2014", 472, 0.415}, Case{"plafrim", 2646, 0.326},
+        Case{"plafrim2-a", 163, 0.607}, Case{"topograph", 1038, 0.575}}) {
+    const auto file = TextFile::read(fmt::format("{}/fabrics/{}.topo", WEFT_SHARED_DIR, peer.name));
+    if (!file) GTEST_SKIP() << file.error().message;
+    const Routes routes = routed(addressed(*parse_topology(*file))).routes;
+    const RouteQuality quality = measure_quality(routes);
+    EXPECT_TRUE(traced(routes).flawless()) << peer.name;
+    EXPECT_LE(quality.busiest_link_pairs(), 1.05 * peer.busiest_link) << peer.name;
+    EXPECT_GE(quality.random_bandwidth, 0.98 * peer.bandwidth) << peer.name;
   }
 }
 
