@@ -1,0 +1,78 @@
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "e2e/on_ibsim.hpp"
+
+namespace weft::e2e {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Bench : public testing::Test {
+ protected:
+  harness::ProcessPtr start(const Words& arguments) {
+    Words command{"weft", "bench", "--runs", "1", "--quiet-ms", "100"};
+    command.insert(command.end(), arguments.begin(), arguments.end());
+    fs::create_directory(temporary_);
+    return must(harness::Process::start(
+        {command, folder_->path(), {"TMPDIR=" + temporary_}, folder_->path_of("output")}));
+  }
+
+  // The report follows the progress lines.
+  nlohmann::json report(Words arguments, int status) {
+    arguments.emplace_back("--json");
+    const harness::ProcessPtr bench = start(arguments);
+    EXPECT_EQ(bench->wait(kPatience), status) << bench->output();
+    EXPECT_TRUE(fs::is_empty(temporary_));
+    const std::string output = bench->output();
+    return nlohmann::json::parse(output.substr(output.find("{\n")))["managers"];
+  }
+
+  std::unique_ptr<harness::ScratchFolder> folder_ = must(harness::ScratchFolder::create());
+  std::string temporary_ = folder_->path_of("tmp");
+};
+
+TEST_F(Bench, MeasuresEveryEventAndDrawsAChart) {
+  auto events = report({"tree2:4", "--sm", "weftsm", "--chart", "times.svg"}, 0)[0]["events"];
+  EXPECT_EQ(events.size(), 10U);
+  for (auto& event : events) EXPECT_GT(event["ms"]["median"], 0) << event;
+  EXPECT_GE(events["cold"]["lft_sets"]["median"], 6);
+  EXPECT_EQ(events["resweep"]["lft_sets"]["median"], 0);
+  EXPECT_GT(events["link_down"]["paths_broken"]["median"], 0);
+  EXPECT_TRUE(contains(harness::contents_of(folder_->path_of("times.svg")), ">switch_up</text>"));
+}
+
+TEST_F(Bench, ReportsACrashAHangOrWrongTablesAsFailureAndNeverAsATime) {
+  auto managers = report({"torus:6:1", "--events", "cold", "--limit-s", "1",  //
+                          "--sm", "sh -c 'kill -SEGV $$'",                    //
+                          "--sm", "sh -c 'while :; do :; done'",              //
+                          "--sm", "weftsm -R minhop"},
+                         1);
+  const Words causes{"died of signal 11", "still busy", "credit loop"};
+  for (std::size_t index = 0; index < causes.size(); ++index) {
+    auto& cold = managers[index]["events"]["cold"];
+    EXPECT_FALSE(cold.contains("ms")) << cold;
+    EXPECT_TRUE(contains(cold["failures"].dump(), causes[index]));
+  }
+}
+
+TEST_F(Bench, LeavesNoProcessOrFileWhenInterrupted) {
+  const harness::ProcessPtr bench = start({"tree2:4", "--sm", "weftsm"});
+  ASSERT_TRUE(harness::wait_until([&]() -> bool { return !!contains(bench->output(), " cold"); },
+                                  kPatience));
+  const auto processes_at_work = [&] {
+    return std::count_if(fs::directory_iterator{"/proc"}, {}, [&](const fs::path& process) {
+      std::error_code ignored;
+      return fs::read_symlink(process / "cwd", ignored).string().starts_with(temporary_);
+    });
+  };
+  EXPECT_GE(processes_at_work(), 2);
+  bench->signal(SIGINT);
+  EXPECT_EQ(bench->wait(kPatience), 128 + SIGINT);
+  EXPECT_EQ(processes_at_work(), 0);
+  EXPECT_TRUE(fs::is_empty(temporary_));
+}
+
+}  // namespace
+}  // namespace weft::e2e
