@@ -267,8 +267,7 @@ void list_sl_to_vl_tables(Exchange& exchange) {
         if (!node.is_switch()) return offer(record);
         record.set(SlToVlRecord::kOutputPort, output);
         for (std::size_t input = 0; input < node.ports.size(); ++input) {
-          if (input == 0 || PortNum{input} != output)
-            offer(record.set(SlToVlRecord::kInputPort, PortNum{input}));
+          offer(record.set(SlToVlRecord::kInputPort, PortNum{input}));
         }
       });
 }

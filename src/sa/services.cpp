@@ -10,9 +10,14 @@ Services::Name Services::name_of(const ServiceRecord& record) {
           is_empty(key) ? kDefaultPKeyFull : key};
 }
 
+/// The prefix does not count: some clients leave it zero.
+NodeRef Services::port_of(const Directory& directory, const Name& name) const {
+  return is_multicast(name.gid) ? NodeRef{} : aliases_.owner_of(directory, name.gid.guid);
+}
+
 bool Services::is_visible(const Exchange& exchange, const Name& name) const {
   const Directory& directory = exchange.directory();
-  const NodeRef port = aliases_.owner_of(directory, name.gid);
+  const NodeRef port = port_of(directory, name);
   return membership(exchange.asker().end_port(), name.pkey) &&
          (!port || exchange.sees(directory.node(port)));
 }
@@ -20,7 +25,7 @@ bool Services::is_visible(const Exchange& exchange, const Name& name) const {
 /// A port's services are its own. Those at any other GID belong to whoever came first.
 bool Services::may_change(const Exchange& exchange, const Name& name) const {
   const Directory& directory = exchange.directory();
-  NodeRef owner = aliases_.owner_of(directory, name.gid);
+  NodeRef owner = port_of(directory, name);
   if (const auto held = services_.find(name); !owner && held != services_.end()) {
     owner = directory.by_port_guid(held->second.registrant);
   }
@@ -63,7 +68,7 @@ void Services::set(Exchange& exchange) {
   const Directory& directory = exchange.directory();
   auto record = exchange.asked<ServiceRecord>();
   const Name name = name_of(record);
-  const NodeRef port = aliases_.owner_of(directory, name.gid);
+  const NodeRef port = port_of(directory, name);
   const bool can_be_served =
       port ? membership(directory.node(port).end_port(), name.pkey).has_value()
            : is_multicast(name.gid);

@@ -40,6 +40,7 @@ class Services {
   using Table = std::map<Name, Service>;
 
   static Name name_of(const ServiceRecord& record);
+  NodeRef port_of(const Directory& directory, const Name& name) const;
   bool is_visible(const Exchange& exchange, const Name& name) const;
   bool may_change(const Exchange& exchange, const Name& name) const;
   ServiceRecord as_shown(const Exchange& exchange, const Service& service) const;

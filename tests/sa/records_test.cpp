@@ -17,7 +17,7 @@ TEST_F(SaRecords, TablesHoldEveryDevice) {
       {SaAttribute::kSmInfoRecord, 1, 32},
       {SaAttribute::kGuidInfoRecord, 7, 72},
       {SaAttribute::kVlArbitrationRecord, 4 * kPorts, 72},
-      {SaAttribute::kSlToVlRecord, 2 * (9 * 9 - 8) + (21 * 21 - 20) + 4, 16},
+      {SaAttribute::kSlToVlRecord, 2 * 9 * 9 + 21 * 21 + 4, 16},
       {SaAttribute::kMcMemberRecord, 1, 56},
       {SaAttribute::kServiceRecord, 0, 0},
       {SaAttribute::kInformInfoRecord, 0, 0},

@@ -20,7 +20,7 @@ class SaRegistrations : public Rig {
                std::uint32_t lease = ServiceRecord::kForever) {
     ServiceRecord record =
         ServiceRecord{}.set(ServiceRecord::kId, id).set(ServiceRecord::kLease, lease);
-    ServiceRecord::kGid.put(record, gid(at));
+    ServiceRecord::kGid.put(record, {0, gid(at).guid});  // as osmtest does
     ServiceRecord::kKey.put(record, {42});
     return ask(from, {method, SaAttribute::kServiceRecord, 0x33, record.bytes});
   }
