@@ -53,7 +53,7 @@ enum class Chore : std::uint8_t {
   kWriteWave,
   kPlanEnforcement,
   kWriteEnforcement,
-  kAuditEnforcement,
+  kReadEnforcement,
 };
 
 /// At most one SMP's worth of work. Whether it needs that SMP is decided when its turn comes.

@@ -63,6 +63,7 @@ struct DeviceContext {
   Lid manager_lid;
   LaneRange lanes;
   std::optional<Lid> multicast_top;
+  bool has_warned_of_virtual_ports = false;
 };
 
 /// What is known of one port's cable, beside what its `Port` says.
@@ -147,7 +148,7 @@ class DeviceActor : public SmpSource {
   /// The device may have been reset, so nothing that was written to it can be counted on.
   virtual void forget_tables();
 
-  void read_pkeys_if_unknown();
+  virtual void read_pkeys_if_unknown();
   void want_block(AttributeId attribute, std::uint32_t modifier, const SmpData& data);
   void forget_wanted_blocks();
   /// Some link that should be Active is not. Says which in the list of problems.
@@ -180,9 +181,6 @@ class DeviceActor : public SmpSource {
  private:
   struct PortTrack {
     Cable cable;
-    /// Some devices accept a field and drop it. This is the digest of the last wish and of its
-    /// outcome, so that the same wish is not sent for ever.
-    std::uint64_t last_attempt = 0;
     std::uint64_t wish_in_flight = 0;
     std::shared_ptr<const QosTables> wanted_qos;
     std::uint16_t qos_writes_left = 0;
@@ -214,6 +212,7 @@ class DeviceActor : public SmpSource {
   std::optional<PortState> state_to_request(Chore chore, PortNum port, bool changes_lanes) const;
   void complete_port_set(Item item, const Smp& smp, const SmpReply& reply);
   bool take_port_info(PortNum port, const PortInfo& info);
+  bool has_ignored(std::uint64_t wish, const PortInfo& outcome) const;
   const Port* far_end(PortNum port) const;
   bool both_ends_have_lids(PortNum port) const;
 
@@ -236,6 +235,9 @@ class DeviceActor : public SmpSource {
   std::string failure_;
   SecretKey m_key_;
   bool owes_reregister_ = false;
+  /// Some devices accept a field and drop it. These are digests of such wishes and their outcomes,
+  /// so that a port is not asked for what it, or a sibling in the same state, has ignored.
+  std::vector<std::uint64_t> ignored_wishes_;
   std::vector<PKey> wanted_pkeys_;
   /// Blocks of the P_Key table that were never read, or whose Set is unconfirmed.
   std::uint32_t pkey_blocks_in_doubt_ = 0;

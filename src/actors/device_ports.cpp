@@ -1,4 +1,6 @@
 // A device actor's work on PortInfo: reading it, and taking links through Armed to Active.
+#include <spdlog/spdlog.h>
+
 #include "actors/device_actor.hpp"
 #include "actors/inventory.hpp"
 #include "actors/port_settings.hpp"
@@ -8,6 +10,11 @@ namespace {
 
 // Ports that are Down report nothing reliable but their states.
 bool is_up(const PortInfo& info) { return info.state() > PortState::kDown; }
+
+bool offers_virtual_ports(const PortInfo& info) {
+  return info.has(capability::kCapabilityMask2) &&
+         (info.get(PortInfo::kCapabilityMask2) & capability2::kVirtualization) != 0;
+}
 
 PortInfo sanitized_port_info(const SmpData& data) {
   PortInfo info = PortInfo::from(data);
@@ -35,6 +42,11 @@ const Port* DeviceActor::far_end(PortNum port) const {
 bool DeviceActor::both_ends_have_lids(PortNum port) const {
   const DeviceActor* peer = context_.inventory.find(node_.port(port).peer);
   return node_.lid != kNoLid && (peer == nullptr || peer->node().lid != kNoLid);
+}
+
+bool DeviceActor::has_ignored(std::uint64_t wish, const PortInfo& outcome) const {
+  return std::count(ignored_wishes_.begin(), ignored_wishes_.end(), attempt_digest(wish, outcome)) >
+         0;
 }
 
 // False if the news has cut this device off.
@@ -66,6 +78,13 @@ void DeviceActor::complete_port_read(Item item, const Smp& smp, const SmpReply& 
 
   if (info.get(PortInfo::kCapabilityMask) != before.get(PortInfo::kCapabilityMask)) {
     context_.inventory.note_news();
+  }
+  if (context_.election != nullptr && offers_virtual_ports(info) &&
+      !std::exchange(context_.has_warned_of_virtual_ports, true)) {
+    spdlog::warn(
+        "Port {} and perhaps others can have virtual ports (SR-IOV), which Weft does not manage; "
+        "the physical ports work as usual",
+        node_.port_guid());
   }
   if (context_.election != nullptr && this != context_.inventory.local() && !is_read_back) {
     if (info.has(capability::kIsSm)) {
@@ -153,10 +172,8 @@ bool DeviceActor::compose_port_set(Chore chore, PortNum port, Smp& smp) {
 
   const PortInfo wanted = wanted_port_info(
       {*context_.options, node_, port, far_end(port), context_.manager_lid, can_enforce(port)});
-  PortTrack& track = tracks_[position(port)];
   const std::uint64_t wish = settings_digest(wanted);
-  const bool differs =
-      wish != settings_digest(own.info) && attempt_digest(wish, own.info) != track.last_attempt;
+  const bool differs = wish != settings_digest(own.info) && !has_ignored(wish, own.info);
   const std::uint8_t lanes = own.info.get(PortInfo::kOperationalVls);
   const auto state = state_to_request(
       chore, port, differs && lanes != 0 && lanes != wanted.get(PortInfo::kOperationalVls));
@@ -168,7 +185,7 @@ bool DeviceActor::compose_port_set(Chore chore, PortNum port, Smp& smp) {
       !context_.options->ports.no_clients_rereg && own.info.has(capability::kClientReregister) &&
       (owes_reregister_ || own.info.get(PortInfo::kMasterSmLid) != context_.manager_lid);
   if (*state == PortState::kNoChange && !differs && !reregister) return false;
-  track.wish_in_flight = wish;
+  tracks_[position(port)].wish_in_flight = wish;
   return send(
       port_info_request(wanted, own.info, *state).set(PortInfo::kClientReregister, reregister));
 }
@@ -182,8 +199,11 @@ void DeviceActor::complete_port_set(Item item, const Smp& smp, const SmpReply& r
   if (!require_answer(smp, reply)) return;
   const PortInfo request = PortInfo::from(smp.data);
   const PortInfo info = sanitized_port_info(reply.data).set(PortInfo::kClientReregister, false);
-  PortTrack& track = tracks_[position(port)];
-  track.last_attempt = attempt_digest(track.wish_in_flight, info);
+  const std::uint64_t wish = tracks_[position(port)].wish_in_flight;
+  if (wish != settings_digest(info) && !has_ignored(wish, info)) {
+    if (ignored_wishes_.size() > 2 * tracks_.size()) ignored_wishes_.erase(ignored_wishes_.begin());
+    ignored_wishes_.push_back(attempt_digest(wish, info));
+  }
   if (request.get(PortInfo::kClientReregister)) owes_reregister_ = false;
   if (port == own_port()) m_key_ = request.get(PortInfo::kMKey);
   take_port_info(port, info);

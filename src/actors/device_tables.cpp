@@ -38,7 +38,7 @@ void DeviceActor::forget_tables() {
     port.pkeys.clear();
     port.qos.reset();
   }
-  for (PortTrack& track : tracks_) track.last_attempt = 0;
+  ignored_wishes_.clear();
   for (WantedBlock& block : blocks_) block.confirmed = false;
   owes_reregister_ = true;
   send_unconfirmed_blocks();

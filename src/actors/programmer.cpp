@@ -3,11 +3,18 @@
 #include <algorithm>
 
 namespace weft {
+namespace {
+
+constexpr std::size_t kPortsHandedOutAtOnce = 4096;
+
+}  // namespace
 
 void Programmer::restart() {
   plan_.reset();
   step_ = Step::kAddresses;
+  current_step_ = Step::kDone;
   next_wave_ = 0;
+  unfinished_.clear();
 }
 
 SweepLog::Phase Programmer::next_phase() const {
@@ -17,59 +24,66 @@ SweepLog::Phase Programmer::next_phase() const {
   return writes_tables ? &SweepRecord::programming : &SweepRecord::activation;
 }
 
-void Programmer::queue_for_each_port(Chore chore) {
-  for (DeviceActor* device : context_.inventory.in_sweep()) {
-    device->queue_for_each_port(Purpose::kWriting, chore);
-  }
-}
-
 bool Programmer::start_next_step() {
-  if (step_ >= Step::kTables && !plan_) return false;
-  switch (step_) {
-    case Step::kAddresses:
-      write_addresses();
-      break;
-    case Step::kPKeys:
-      for (DeviceActor* device : context_.inventory.in_sweep()) {
-        device->queue(Purpose::kWriting, Chore::kPlanPKeys);
-      }
-      break;
-    case Step::kTables:
-      write_tables();
-      break;
-    case Step::kArmSwitchLinks:
-      queue_for_each_port(Chore::kArmSwitchLink);
-      break;
-    case Step::kActivateSwitchLinks:
-      queue_for_each_port(Chore::kActivateSwitchLink);
-      break;
-    case Step::kWaves:
-      if (next_wave_ == plan_->writes.waves.size()) break;
-      write_wave(plan_->writes.waves[next_wave_++]);
-      return true;
-    case Step::kTops:
-      context_.inventory.for_each_switch([](SwitchActor& each) { each.write_top(); });
-      break;
-    case Step::kArmHostLinks:
-      queue_for_each_port(Chore::kArmHostLink);
-      break;
-    case Step::kActivateHostLinks:
-      queue_for_each_port(Chore::kActivateHostLink);
-      break;
-    case Step::kDone:
-      return false;
+  if (step_ == Step::kDone || (step_ >= Step::kTables && !plan_)) return false;
+  if (step_ == Step::kWaves && next_wave_ < plan_->writes.waves.size()) {
+    write_wave(plan_->writes.waves[next_wave_++]);
+    return true;
   }
-  step_ = static_cast<Step>(static_cast<unsigned>(step_) + 1);
+  if (step_ == Step::kTables) write_tables();
+  if (step_ == Step::kTops) {
+    context_.inventory.for_each_switch([](SwitchActor& each) { each.write_top(); });
+  }
+  current_step_ = std::exchange(step_, static_cast<Step>(static_cast<unsigned>(step_) + 1));
+  next_device_ = 0;
   return true;
 }
 
-// Switches and the local port get their LIDs early, since traps need both.
-void Programmer::write_addresses() {
-  for (DeviceActor* device : context_.inventory.in_sweep()) {
-    if (device->ref().is_switch() || device == context_.inventory.local()) {
-      device->queue(Purpose::kWriting, Chore::kSetAddress, device->own_port().value());
-    }
-    if (device->standing.present) device->read_pkeys_if_unknown();
+bool Programmer::hand_out_more() {
+  if (current_step_ == Step::kDone) return false;
+  const std::vector<DeviceActor*>& devices = context_.inventory.in_sweep();
+  for (std::size_t ports = 0; next_device_ < devices.size(); ++next_device_) {
+    if (ports >= kPortsHandedOutAtOnce) return true;
+    DeviceActor& device = *devices[next_device_];
+    ports += device.node().ports.size();
+    if (device.standing.present) hand_out(device);
+  }
+  current_step_ = Step::kDone;
+  return false;
+}
+
+void Programmer::hand_out(DeviceActor& device) {
+  const auto for_each_port = [&](Chore chore) {
+    device.queue_for_each_port(Purpose::kWriting, chore);
+  };
+  switch (current_step_) {
+    case Step::kAddresses:
+      // Switches and the local port get their LIDs early, since traps need both.
+      if (device.ref().is_switch() || &device == context_.inventory.local()) {
+        device.queue(Purpose::kWriting, Chore::kSetAddress, device.own_port().value());
+      }
+      return device.read_pkeys_if_unknown();
+    case Step::kPKeys:
+      return device.queue(Purpose::kWriting, Chore::kPlanPKeys);
+    case Step::kTables:
+      if (context_.options->qos || context_.lanes != LaneRange{}) for_each_port(Chore::kPlanQos);
+      if (device.ref().is_switch()) for_each_port(Chore::kPlanEnforcement);
+      return for_each_port(Chore::kSetLanes);
+    case Step::kArmSwitchLinks:
+    case Step::kActivateSwitchLinks:
+      if (!device.ref().is_switch()) return;
+      return for_each_port(current_step_ == Step::kArmSwitchLinks ? Chore::kArmSwitchLink
+                                                                  : Chore::kActivateSwitchLink);
+    case Step::kArmHostLinks:
+      return for_each_port(Chore::kArmHostLink);
+    case Step::kActivateHostLinks:
+      return for_each_port(Chore::kActivateHostLink);
+    case Step::kCheck:
+      context_.problems.resolve({Topic::kDevice, device.node().port_guid(), kManagementPort});
+      if (device.has_inactive_link()) unfinished_.push_back(&device);
+      return;
+    default:
+      return;
   }
 }
 
@@ -79,13 +93,8 @@ void Programmer::write_tables() {
   if (std::exchange(context_.lanes, routes.lane_range()) != routes.lane_range()) {
     inventory.for_each_device([&](DeviceActor& device) { inventory.add_to_sweep(device); });
   }
-  const bool has_lane_tables = context_.options->qos || context_.lanes != LaneRange{};
-  if (has_lane_tables) queue_for_each_port(Chore::kPlanQos);
-  queue_for_each_port(Chore::kSetLanes);
   inventory.for_each_switch([&](SwitchActor& each) {
     each.want_lft(routes.lfts[each.ref().index], routes.top_lid);
-    if (each.standing.in_sweep)
-      each.queue_for_each_port(Purpose::kWriting, Chore::kPlanEnforcement);
     if (!each.is_idle()) return;
     each.fill_lft();
     each.write_top();
@@ -108,16 +117,10 @@ void Programmer::write_wave(const Wave& wave) {
 bool Programmer::finish() {
   Inventory& inventory = context_.inventory;
   inventory.for_each_switch([](SwitchActor& each) { each.settle_lft(); });
-  std::vector<DeviceActor*> unfinished;
-  for (DeviceActor* device : inventory.in_sweep()) {
-    if (!device->standing.present) continue;
-    context_.problems.resolve({Topic::kDevice, device->node().port_guid(), kManagementPort});
-    if (device->has_inactive_link()) unfinished.push_back(device);
-  }
   inventory.end_sweep();
-  for (DeviceActor* device : unfinished) inventory.add_to_sweep(*device);
+  for (DeviceActor* device : unfinished_) inventory.add_to_sweep(*device);
   plan_.reset();
-  return unfinished.empty();
+  return unfinished_.empty();
 }
 
 }  // namespace weft

@@ -25,6 +25,7 @@ class Programmer {
     /// A host comes last, so that it finds its routes, its keys and the SA ready.
     kArmHostLinks,
     kActivateHostLinks,
+    kCheck,
     kDone,
   };
 
@@ -37,19 +38,24 @@ class Programmer {
   SweepLog::Phase next_phase() const;
   /// False if the next step must wait for the plan.
   bool start_next_step();
+  /// Gives the step to some more devices, since all at once would hold up the reactor.
+  /// False once every device has it.
+  bool hand_out_more();
   /// After the last step. False if some link did not come up.
   bool finish();
 
  private:
-  void queue_for_each_port(Chore chore);
-  void write_addresses();
+  void hand_out(DeviceActor& device);
   void write_tables();
   void write_wave(const Wave& wave);
 
   DeviceContext& context_;
   std::shared_ptr<const Plan> plan_;
   Step step_ = Step::kDone;
+  Step current_step_ = Step::kDone;
+  std::size_t next_device_ = 0;
   std::size_t next_wave_ = 0;
+  std::vector<DeviceActor*> unfinished_;
 };
 
 }  // namespace weft

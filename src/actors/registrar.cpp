@@ -2,8 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include "actors/letting_go.hpp"
+
 namespace weft {
 namespace {
+
+constexpr std::size_t kLidsGrantedAtOnce = 2048;
 
 // Drops the entries that would take a LID from the port that is using it, or give it another.
 void yield_to_ports(LidBook& book, const Topology& topology) {
@@ -43,14 +47,29 @@ KeyBook with_present_ports(KeyBook book, const Topology& topology, SecretKey key
 }  // namespace
 
 struct Registrar::Outcome {
+  struct Change {
+    Guid port;
+    Lid lid;
+    std::uint8_t lmc = 0;
+  };
+
+  TopologyPtr topology;
+  std::uint64_t term;
+  /// The graph revision that the assignment is good for.
+  std::uint64_t graph;
+  Task done;
+  /// Its book is empty if that has not changed.
   LidAssignment assignment;
-  /// Ports that lost their entry to another.
-  std::vector<Guid> evicted;
-  bool book_changed = false;
+  /// The ports that lose their LID to another, and then those that get one.
+  std::vector<Change> changes;
+  std::size_t applied = 0;
 };
 
-Registrar::Registrar(Workers& workers, StateStore& store, DeviceContext& context)
-    : workers_{workers}, store_{store}, context_{context} {}
+Registrar::Registrar(const Surroundings& surroundings, DeviceContext& context)
+    : loop_{surroundings.loop},
+      workers_{surroundings.workers},
+      store_{surroundings.store},
+      context_{context} {}
 
 void Registrar::load(Task done) {
   if (is_saving_ || book_is_unsaved_) return done();  // what is in memory is newer
@@ -88,46 +107,58 @@ void Registrar::assign_lids(TopologyPtr topology, bool trusts_ports, Task done) 
   LidOptions options = context_.options->lids;
   options.reassign_lids = options.reassign_lids && !has_assigned_;
   trusts_ports = trusts_ports && is_first_of_term_ && !options.honor_guid2lid_file;
-  workers_.compute(
-      [topology, options, trusts_ports, before = book_] {
+  const auto outcome = std::make_shared<Outcome>(
+      Outcome{std::move(topology), term_, context_.inventory.graph_revision(), std::move(done)});
+  workers_.submit(
+      [outcome, options, trusts_ports, before = book_] {
         LidBook book = options.reassign_lids ? LidBook{} : *before;
-        if (trusts_ports) yield_to_ports(book, *topology);
-        Outcome outcome{weft::assign_lids(*topology, std::move(book), options)};
+        if (trusts_ports) yield_to_ports(book, *outcome->topology);
+        LidAssignment& assignment = outcome->assignment;
+        assignment = weft::assign_lids(*outcome->topology, std::move(book), options);
         for (const auto& [guid, range] : *before) {
-          if (!outcome.assignment.book.contains(guid)) outcome.evicted.push_back(guid);
+          if (!assignment.book.contains(guid)) outcome->changes.push_back({guid});
         }
-        outcome.book_changed = outcome.assignment.book != *before;
-        return outcome;
+        for (const LidGrant& grant : assignment.grants) {
+          outcome->changes.push_back(
+              {outcome->topology->find(grant.node)->port_guid(), grant.lid, grant.lmc});
+        }
+        if (assignment.book == *before) assignment.book.clear();
       },
-      [this, topology, term = term_, graph = context_.inventory.graph_revision(),
-       done = std::move(done)](Outcome outcome) {
-        if (term == term_) {
-          const bool is_current = graph == context_.inventory.graph_revision();
-          apply(*topology, std::move(outcome));
-          if (is_current) assigned_graph_ = context_.inventory.graph_revision();
-        }
-        done();
-      });
+      [this, outcome] { grant_some(outcome); });
 }
 
-void Registrar::apply(const Topology& topology, Outcome outcome) {
+void Registrar::grant_some(const std::shared_ptr<Outcome>& outcome) {
+  if (outcome->term != term_) return outcome->done();
+  Inventory& inventory = context_.inventory;
+  const bool is_current = outcome->graph == inventory.graph_revision();
+  const std::size_t end = std::min(outcome->applied + kLidsGrantedAtOnce, outcome->changes.size());
+  while (outcome->applied < end) {
+    const Outcome::Change& change = outcome->changes[outcome->applied++];
+    inventory.set_lid(change.port, change.lid, change.lmc);
+  }
+  if (is_current) outcome->graph = inventory.graph_revision();
+  if (end < outcome->changes.size()) return loop_.post([this, outcome] { grant_some(outcome); });
+  assigned_graph_ = outcome->graph;
+  keep_book(*outcome);
+  outcome->done();
+}
+
+void Registrar::keep_book(Outcome& outcome) {
   LidAssignment& assignment = outcome.assignment;
   has_assigned_ = true;
   is_first_of_term_ = false;
-  for (const Guid guid : outcome.evicted) context_.inventory.set_lid(guid, kNoLid, 0);
-  for (const LidGrant& grant : assignment.grants) {
-    context_.inventory.set_lid(topology.find(grant.node)->port_guid(), grant.lid, grant.lmc);
-  }
   if (!assignment.refused.empty()) {
     context_.problems.raise(
         {Topic::kLids},
         fmt::format("No LIDs are left for {} ports, which stay inactive; the first is {}. At LMC "
                     "{} each host takes {} LIDs",
-                    assignment.refused.size(), topology.find(assignment.refused.front())->label(),
+                    assignment.refused.size(),
+                    outcome.topology->find(assignment.refused.front())->label(),
                     context_.options->lids.lmc, 1 << context_.options->lids.lmc));
   }
-  if (!outcome.book_changed) return;
-  book_ = std::make_shared<const LidBook>(std::move(assignment.book));
+  if (assignment.book.empty()) return;
+  let_go(workers_,
+         std::exchange(book_, std::make_shared<const LidBook>(std::move(assignment.book))));
   book_is_unsaved_ = true;
   save();
 }

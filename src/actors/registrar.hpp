@@ -11,7 +11,7 @@ namespace weft {
 /// Gives out LIDs, and keeps them and the M_Keys in the store. The work is done on workers.
 class Registrar {
  public:
-  Registrar(Workers& workers, StateStore& store, DeviceContext& context);
+  Registrar(const Surroundings& surroundings, DeviceContext& context);
 
   /// Reads the store, which another manager may have written since the last time.
   void load(Task done);
@@ -25,9 +25,11 @@ class Registrar {
  private:
   struct Outcome;
 
-  void apply(const Topology& topology, Outcome outcome);
+  void grant_some(const std::shared_ptr<Outcome>& outcome);
+  void keep_book(Outcome& outcome);
   void save();
 
+  EventLoop& loop_;
   Workers& workers_;
   StateStore& store_;
   DeviceContext& context_;

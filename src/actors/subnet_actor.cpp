@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "actors/letting_go.hpp"
 #include "actors/lost_traps.hpp"
 
 namespace weft {
@@ -18,12 +19,13 @@ constexpr std::chrono::seconds kDownPortPollPeriod{1};
 SubnetActor::SubnetActor(const Surroundings& surroundings, DeviceContext& context,
                          Colleagues colleagues)
     : loop_{surroundings.loop},
+      workers_{surroundings.workers},
       context_{context},
       inventory_{context.inventory},
       discovery_{colleagues.discovery},
       election_{colleagues.election},
       patrol_{colleagues.patrol},
-      registrar_{surroundings.workers, surroundings.store, context},
+      registrar_{surroundings, context},
       planner_{surroundings.workers, context},
       programmer_{context},
       sweep_{loop_, context.pipeline},
@@ -263,7 +265,9 @@ void SubnetActor::on_plan(const RoutePlanner::Outcome& outcome) {
 }
 
 void SubnetActor::program() {
-  while (!context_.workload.busy(Purpose::kWriting)) {
+  while (true) {
+    if (programmer_.hand_out_more()) return advance_soon();
+    if (context_.workload.busy(Purpose::kWriting)) return;
     if (programmer_.next_step() == Programmer::Step::kDone) {
       if (inventory_.publish_some(context_.options->ports)) return advance_soon();
       return complete_sweep();
@@ -279,7 +283,7 @@ void SubnetActor::program() {
 }
 
 void SubnetActor::complete_sweep() {
-  const RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
+  RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
   has_inactive_links_ = !programmer_.finish();
   const TopologyPtr topology = inventory_.snapshot(context_.options->ports);
   if (sweep_.record().pass && (!before || sweep_.record().pass != PassKind::kRepair)) {
@@ -296,6 +300,7 @@ void SubnetActor::complete_sweep() {
   discovery_.forgive_failures();
   planner_.tidy_up(topology);
   registrar_.store_keys(topology);
+  let_go(workers_, std::move(before));
 }
 
 void SubnetActor::fail_sweep(std::string reason) {
@@ -337,8 +342,10 @@ void SubnetActor::publish_view(RoutesPtr routes) {
                  .routes = routes ? std::move(routes) : in_force_,
                  .options = context_.options,
                  .managers = election_.managers()});
+  SubnetViewPtr earlier = view_.read();
   view_.publish(view);
   for (SubnetObserver* observer : observers_) observer->on_view(view);
+  let_go(workers_, std::move(earlier));
 }
 
 void SubnetActor::schedule_retry() {

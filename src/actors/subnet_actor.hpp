@@ -65,6 +65,7 @@ class SubnetActor {
   void retry();
 
   EventLoop& loop_;
+  Workers& workers_;
   DeviceContext& context_;
   Inventory& inventory_;
   Discovery& discovery_;

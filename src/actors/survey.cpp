@@ -34,7 +34,7 @@ class Surveyor {
     Survey survey{inventory.snapshot(fabric_.context.options->ports),
                   std::vector<Lft>(inventory.switch_slots()), fabric_.problems.list()};
     inventory.for_each_switch([&](const SwitchActor& each) {
-      survey.lfts[each.ref().index] = each.installed_lft().table.flattened();
+      survey.lfts[each.ref().index] = each.installed_lft().table;
     });
     done(std::move(survey));
   }

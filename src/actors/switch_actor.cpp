@@ -36,7 +36,7 @@ void SwitchActor::audit() {
   DeviceActor::audit();
   queue(Purpose::kPatrol, Chore::kAuditLft, 0, blocks_up_to(top_in_force_));
   for_each_cabled_port([&](PortNum number, const Port& port) {
-    queue(Purpose::kPatrol, Chore::kAuditEnforcement, unsigned{number.value()} << 16,
+    queue(Purpose::kPatrol, Chore::kReadEnforcement, unsigned{number.value()} << 16,
           pkey_block_count(port.pkeys.size()));
   });
 }
@@ -45,7 +45,7 @@ void SwitchActor::forget_tables() {
   confirmed_ = {};
   unknown_.set();
   lft_is_unread_ = true;
-  lft_reads_left_ = kMaxLftBlocks + 1;  // so that reads in flight cannot count as a whole table
+  row_being_read_ = {};
   DeviceActor::forget_tables();
 }
 
@@ -64,6 +64,7 @@ void SwitchActor::review_table() {
   if (std::exchange(was_in_use_, !idle) && idle) forget_tables();
   if (idle || !lft_is_unread_ || !context_.reads_tables) return;
   lft_reads_left_ = blocks_up_to(top_in_force_);
+  row_being_read_.resize(lft_reads_left_);
   queue(Purpose::kReading, Chore::kReadLft, 0, lft_reads_left_);
 }
 
@@ -92,6 +93,7 @@ void SwitchActor::want_lft(Lft table, Lid top) {
 
 void SwitchActor::fill_lft() {
   // Unknown blocks may hold anything, so sharing the wanted row saves a copy of the whole table.
+  if (lft_is_unread_) unknown_.set();
   if (unknown_.all()) confirmed_ = wanted_;
   lft_is_unread_ = false;
   queue(Purpose::kWriting, Chore::kFillLft, 0, blocks_up_to(wanted_top_));
@@ -165,7 +167,7 @@ bool SwitchActor::compose(Item item, Smp& smp) {
       plan_enforcement(PortNum{item.index});
       return false;
     case Chore::kWriteEnforcement:
-    case Chore::kAuditEnforcement:
+    case Chore::kReadEnforcement:
       return compose_enforcement(item, smp);
     default:
       return DeviceActor::compose(item, smp);
@@ -191,7 +193,7 @@ void SwitchActor::complete(Item item, const Smp& smp, const SmpReply& reply) {
       if (require_answer(smp, reply)) take_lft_block(item, smp, reply);
       return;
     case Chore::kWriteEnforcement:
-    case Chore::kAuditEnforcement:
+    case Chore::kReadEnforcement:
       return complete_enforcement(item, smp, reply);
     default:
       return DeviceActor::complete(item, smp, reply);
@@ -263,9 +265,12 @@ void SwitchActor::take_lft_block(Item item, const Smp& smp, const SmpReply& repl
   };
   const LftBlock found = in_force(reply.data);
   if (item.chore == Chore::kReadLft) {
-    confirmed_.set_block(index, found);
+    if (index >= row_being_read_.size()) return;  // forgotten meanwhile
+    row_being_read_[index] = found;
     unknown_[index] = found != reply.data;
-    if (--lft_reads_left_ == 0) lft_is_unread_ = false;
+    if (--lft_reads_left_ > 0) return;
+    confirmed_ = Lft{std::exchange(row_being_read_, {})};
+    lft_is_unread_ = false;
   } else if (!unknown_[index] && found != in_force(confirmed_.block(index))) {
     confirmed_.set_block(index, found);
     unknown_.set(index);

@@ -28,6 +28,7 @@ class SwitchActor final : public DeviceActor {
   void read_everything(Purpose purpose) override;
   void audit() override;
   void forget_tables() override;
+  void read_pkeys_if_unknown() override;
   /// Catches up on what discovery could not do before this manager was elected.
   void take_charge();
   /// Called when a round of reads ends: a switch that lost all its links may have rebooted, and
@@ -89,6 +90,7 @@ class SwitchActor final : public DeviceActor {
   bool was_in_use_ = false;
   /// The table has been neither read nor filled since it was forgotten.
   bool lft_is_unread_ = true;
+  Lft::Row row_being_read_;
   std::size_t lft_reads_left_ = 0;
   PortsDue ports_due_ = PortsDue::kNone;
   std::shared_ptr<const void> wave_owner_;

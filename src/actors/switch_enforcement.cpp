@@ -32,6 +32,19 @@ std::optional<std::vector<PKey>> SwitchActor::keys_to_enforce(PortNum port) cons
   return keys;
 }
 
+// A port that carries traffic probably holds the right keys already; any other is just written.
+void SwitchActor::read_pkeys_if_unknown() {
+  DeviceActor::read_pkeys_if_unknown();
+  for_each_cabled_port([&](PortNum number, const Port& port) {
+    if (!port.pkeys.empty() || port.info.state() != PortState::kActive) return;
+    const auto keys = keys_to_enforce(number);
+    if (!keys) return;
+    edit_node().port(number).pkeys.assign(keys->size(), kUnconfirmedPKey);
+    queue(Purpose::kWriting, Chore::kReadEnforcement, unsigned{number.value()} << 16,
+          pkey_block_count(keys->size()));
+  });
+}
+
 bool SwitchActor::can_enforce(PortNum port) const {
   const std::vector<PKey>& held = node().port(port).pkeys;
   return node().port(port).peer.is_host() && !held.empty() &&
@@ -54,7 +67,7 @@ void SwitchActor::plan_enforcement(PortNum port) {
 bool SwitchActor::compose_enforcement(Item item, Smp& smp) {
   const PortNum port{item.index >> 16};
   const std::size_t block = item.index & 0xFFFF;
-  if (item.chore == Chore::kAuditEnforcement) {
+  if (item.chore == Chore::kReadEnforcement) {
     return compose_get(smp, AttributeId::kPKeyTable, item.index);
   }
   const auto keys = keys_to_enforce(port);
@@ -70,16 +83,16 @@ void SwitchActor::complete_enforcement(Item item, const Smp& smp, const SmpReply
   if (!expect_answer(smp, reply)) return;
   const PortNum port{item.index >> 16};
   const std::size_t block = item.index & 0xFFFF;
-  const bool is_audit = item.chore == Chore::kAuditEnforcement;
+
   std::vector<PKey> held = node().port(port).pkeys;
-  decode_pkey_block(is_audit ? reply.data : smp.data, block, held);
+  decode_pkey_block(smp.method == Method::kGet ? reply.data : smp.data, block, held);
   std::transform(held.begin(), held.end(), node().port(port).pkeys.begin(), held.begin(),
                  [](PKey now, PKey before) {
                    return now == kUnconfirmedPKey && before == PKey{} ? before : now;
                  });
   if (held == node().port(port).pkeys) return;
   edit_node().port(port).pkeys = std::move(held);
-  if (is_audit) report_drift();
+  if (item.purpose == Purpose::kPatrol) report_drift();
 }
 
 }  // namespace weft
