@@ -37,6 +37,9 @@ class GroupTable {
   std::vector<Event> take_events() { return std::exchange(events_, {}); }
 
   bool has_changed_mlids() const { return !changed_mlids_.empty(); }
+  void mark_all_mlids_changed() {
+    for (const auto& entry : groups_by_mlid_) changed_mlids_.insert(entry.first);
+  }
   /// The MLIDs whose members came, went or moved, each with the groups that use it now.
   std::map<Lid, std::vector<std::shared_ptr<const MulticastGroup>>> take_changed_mlids();
 

@@ -59,6 +59,8 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
   void on_view(const SubnetViewPtr& view) {
     if (!view->is_master()) {
       term_.reset();
+    } else if (term_ && !view->routes) {
+      start_over();
     } else if (view->topology) {
       if (!term_) term_ = std::make_shared<Term>();
       term_->view_is_new = true;
@@ -113,6 +115,15 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
     return [term = std::weak_ptr{term_}, work = std::move(work)](auto&&... arguments) mutable {
       if (const auto alive = term.lock()) work(std::forward<decltype(arguments)>(arguments)...);
     };
+  }
+
+  // A master that has dropped its tables reads the fabric afresh, and forgets the wanted blocks.
+  // The hosts may never have noticed, so their memberships stay.
+  void start_over() {
+    auto view = std::make_shared<SubnetView>(*term_->view);
+    view->routes = nullptr;
+    term_ = std::make_shared<Term>(Term{.view = view, .groups = std::move(term_->groups)});
+    term_->groups.mark_all_mlids_changed();
   }
 
   // The requests that are already queued run first, and so share one snapshot.
