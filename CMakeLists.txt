@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 DESCRIPTION "An InfiniBand subnet manager" LANGUAGES CXX)
 
+option(WEFT_PROGRAMS "Build the programs as well as the routing library" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" OFF)
 option(WEFT_BENCHMARKS "Build the microbenchmarks" OFF)
 
@@ -10,18 +11,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
+include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(hwy REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(prometheus-cpp REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(umad REQUIRED IMPORTED_TARGET libibumad)
-pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
 # Each folder uses only those above it.
 weft_library(base PUBLIC fmt::fmt Threads::Threads)
@@ -31,12 +26,25 @@ weft_library(fabric PUBLIC weft::config)
 weft_library(routing PUBLIC weft::fabric PRIVATE hwy::hwy)
 # Highway includes this file once for each instruction set, so it cannot share a unit.
 set_source_files_properties(src/routing/lid_masks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
-weft_library(actors PUBLIC weft::routing weft::reactor)
-weft_library(sa PUBLIC weft::actors)
-weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json PRIVATE prometheus-cpp::pull)
 
-weft_add_subdirectories(tools)
+if(WEFT_PROGRAMS)
+  find_package(spdlog REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+  find_package(CLI11 REQUIRED)
+  find_package(prometheus-cpp REQUIRED)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(umad REQUIRED IMPORTED_TARGET libibumad)
+  pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
+
+  weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
+  weft_library(actors PUBLIC weft::routing weft::reactor)
+  weft_library(sa PUBLIC weft::actors)
+  weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json PRIVATE prometheus-cpp::pull)
+
+  weft_add_subdirectories(tools)
+endif()
+
+include(cmake/Install.cmake)
 
 if(WEFT_TESTS)
   enable_testing()

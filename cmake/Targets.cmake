@@ -1,7 +1,11 @@
 function(weft_strict_warnings target)
   # Designated initializers leave fields at their defaults on purpose.
   target_compile_options(${target} PRIVATE
-    -Wall -Wextra -Wconversion -Werror -Wno-missing-field-initializers)
+    -Wall -Wextra -Wconversion -Wno-missing-field-initializers)
+  # Another project's compiler may know warnings that ours does not.
+  if(PROJECT_IS_TOP_LEVEL)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
 endfunction()
 
 # weft_library(NAME <link arguments>) builds src/NAME as weft::NAME.

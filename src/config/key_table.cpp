@@ -56,8 +56,7 @@ std::vector<Key> election_keys(ElectionOptions& election) {
        {}, {1, 3'600'000}},
       {"polling_retry_number", &election.polling_retry_number, "Polls missed in a row before the master counts as dead",
        {}, {1, 10'000}},
-      {"sm_inactive", &election.sm_inactive, "Start in the NotActive state",
-       {'I', "inactive"}, {}, KeyEffect::kAtStart},
+      {"sm_inactive", &election.sm_inactive, "Stay in the NotActive state", {'I', "inactive"}},
       {"ignore_other_sm", &election.ignore_other_sm, "Become master whatever other managers there are"},
   };
 }

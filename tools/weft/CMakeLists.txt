@@ -6,6 +6,7 @@ target_link_libraries(weft PRIVATE
   CLI11::CLI11
   nlohmann_json::nlohmann_json
   weft::bench
+  weft::control
   weft::fabric
 )
 weft_strict_warnings(weft)

@@ -39,7 +39,16 @@ inline constexpr int kCannotRun = 2;
 /// FABRIC, `--cut`, `--shuffle` and `--seed`, for `load_fabric`. FABRIC is required if it is empty.
 std::vector<Argument> fabric_arguments(std::string& fabric, GeneratorOptions& options);
 
+Command status_command();
+Command sweeps_command();
+Command path_command();
+Command resweep_command();
+Command drain_command();
+Command undrain_command();
 Command gen_command();
 Command bench_command();
+
+/// `weft check --config`.
+Result<int> check_configuration(const std::string& path, bool json);
 
 }  // namespace weft::cli

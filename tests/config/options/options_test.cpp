@@ -1,0 +1,246 @@
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "harness/places.hpp"
+#include "weft/base/text_file.hpp"
+#include "weft/config/configuration.hpp"
+#include "weft/config/partitions.hpp"
+#include "weft/config/reference.hpp"
+#include "weft/config/routing_files.hpp"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+
+testing::AssertionResult mentions(const std::string& text, const std::string& part) {
+  if (text.find(part) != std::string::npos) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "\"" << part << "\" is not in: " << text;
+}
+
+template <class T>
+std::string error_of(const Result<T>& result) {
+  return result ? "" : result.error().message;
+}
+
+std::string notices_of(const Configuration& configuration) {
+  std::string all;
+  for (const std::string& notice : configuration.notices) all += notice + "\n";
+  return all;
+}
+
+class Configuring : public testing::Test {
+ protected:
+  std::string write(const std::string& name, const std::string& content) {
+    EXPECT_TRUE(folder_->write(name, content));
+    return folder_->path_of(name);
+  }
+
+  Result<Configuration> load(const std::string& text, std::vector<std::string> flags = {}) {
+    flags.insert(flags.end(), {"-F", write("sm.conf", text)});
+    const auto command_line = parse_command_line(flags);
+    return command_line ? load_configuration(*command_line, places_) : command_line.error();
+  }
+
+  Result<Configuration> reload(const Configuration& running, const std::string& text) {
+    write("sm.conf", text);
+    return reload_configuration(running, places_);
+  }
+
+  std::unique_ptr<harness::ScratchFolder> folder_ = *harness::ScratchFolder::create();
+  Places places_{
+      {folder_->path_of("opensm"), folder_->path_of("rdma")}, folder_->path_of("cache"), "dumps"};
+};
+
+TEST_F(Configuring, FlagsTakeEveryFormThatOpenSmsDoAndOverrideTheFile) {
+  const auto loaded =
+      load("sm_priority 2\nlmc 1\nlog_flags 0x01\nsweep_interval 010\n",
+           {"-prio", "5", "-g", "0002c90300a10011", "-oQe", "--maxsmps=8", "-t50", "-v", "-v", "-R",
+            "ftree,updn,no_fallback", "--subnet_prefix", "fec0000000000000", "-Z", "in", "-d0"});
+  ASSERT_EQ(error_of(loaded), "");
+  const Options& options = *loaded->options;
+  EXPECT_EQ(options.election.priority, 5);
+  EXPECT_EQ(options.lids.lmc, 1);
+  EXPECT_EQ(options.sweep.interval, 8s);
+  EXPECT_EQ(options.smp.max_wire_smps, 8U);
+  EXPECT_EQ(options.smp.timeout, 50ms);
+  EXPECT_EQ(options.ports.subnet_prefix, 0xFEC0'0000'0000'0000);
+  EXPECT_EQ(options.routing.engines, (std::vector{Engine::kFtree, Engine::kUpdn}));
+  EXPECT_TRUE(options.routing.no_fallback && options.qos && options.election.ignore_other_sm);
+  EXPECT_TRUE(options.ports.enforce_inbound && !options.ports.enforce_outbound);
+  EXPECT_TRUE(loaded->command_line.once && !loaded->process.log.append);
+  EXPECT_EQ(loaded->process.guid, Guid{0x0002'c903'00a1'0011});
+  EXPECT_EQ(loaded->process.log.flags, 0x07);
+  EXPECT_EQ(loaded->process.dump_folder, "dumps");
+}
+
+TEST_F(Configuring, BadInputIsNamedWithItsPlaceAndNoSecret) {
+  const std::pair<std::vector<std::string>, const char*> flags[] = {
+      {{"-p", "16"}, "-p/--priority must be 0 to 15"},
+      {{"-l"}, "-l needs a value"},
+      {{"--frobnicate"}, "--frobnicate is not a flag"},
+      {{"-o", "stray"}, "\"stray\" belongs to no flag"},
+      {{"-k", "5ec2e7x"}, "--smkey must be"}};
+  for (const auto& [words, expected] : flags) {
+    EXPECT_TRUE(mentions(error_of(parse_command_line(words)), expected));
+    EXPECT_FALSE(mentions(error_of(parse_command_line(words)), "5ec2e7"));
+  }
+  const std::pair<const char*, const char*> lines[] = {
+      {"sm_priorty 3", "sm.conf:2: unknown key sm_priorty; the nearest is sm_priority"},
+      {"m_kye 0x5ec2e7", "sm.conf:2: unknown key m_kye"},
+      {"lmc 8", "sm.conf:2: lmc must be 0 to 7"},
+      {"force_link_speed_ext 16", "must be 0 to 15, 30 or 31"},
+      {"qos maybe", "sm.conf:2: qos must be TRUE or FALSE"},
+      {"m_key 0x5ec2e7z", "sm.conf:2: m_key must be"},
+      {"m_key=0x5ec2e7", "sm.conf:2: expected a key, then"},
+      {"lmc", "sm.conf:2: expected a key and a value"},
+      {"part_enforce sideways", "sm.conf:2: part_enforce must be"},
+      {"routing_engine ftre", "sm.conf:2: no routing engine is called"},
+      {"qos_sl2vl 0,99", "sm.conf:2: qos_sl2vl"},
+      {"metrics_listen 70000", "sm.conf:2: metrics_listen must be"},
+      {"cc_key 0x5ec2e7", "sm.conf:2: cc_key is a security setting"},
+      {"allowed_sm_guids 0x11", "allowed_sm_guids is a security setting"},
+      {"future_class_key_enable 2", "looks like a security setting"},
+      {"node_name_map_name /nonexistent/names", "/nonexistent/names: cannot read"},
+      {"partition_config_file /nonexistent/partitions.conf", "cannot read"}};
+  for (const auto& [line, expected] : lines) {
+    const std::string error = error_of(load(fmt::format("# site\n{}\n", line)));
+    EXPECT_TRUE(mentions(error, expected));
+    EXPECT_FALSE(mentions(error, "5ec2e7"));
+  }
+  EXPECT_TRUE(mentions(error_of(load_configuration({.config_file = "/nonexistent"}, places_)),
+                       "cannot read"));
+}
+
+TEST_F(Configuring, AFileReadsAlikeHoweverItWasSavedAndSaysWhatItIgnores) {
+  const auto loaded = load(
+      "\xEF\xBB\xBFqos yes\r\n\r\n\tSM_Priority\t7 # ours\r\nreassign_lids True\r\nlog_prefix \"a "
+      "b\"\r\n"
+      "m_key 0x5ec2e7\r\nperfmgr TRUE\r\nsa_db_dump TRUE\r\nsa_db_dump FALSE\r\nuse_ucast_cache "
+      "TRUE\r\n"
+      "ar_mode 3\r\nhbf_seed 0\r\nwarp_drive_level 9\r\nmetrics_listen 9100\r\nroot_guid_file "
+      "/nonexistent");
+  ASSERT_EQ(error_of(loaded), "");
+  EXPECT_TRUE(loaded->options->qos && loaded->options->lids.reassign_lids);
+  EXPECT_EQ(loaded->options->election.priority, 7);
+  EXPECT_EQ(loaded->process.log.prefix, "a b");
+  EXPECT_EQ(loaded->process.metrics_listen, "127.0.0.1:9100");
+  for (const char* part : {"): perfmgr\n", ": use_ucast_cache\n", ": ar_mode\n",
+                           "sm.conf:13: unknown key warp", "/nonexistent: no such"}) {
+    EXPECT_TRUE(mentions(notices_of(*loaded), part));
+  }
+  for (const KeyReport& key : loaded->keys) EXPECT_FALSE(mentions(key.assignment.value, "5ec2e7"));
+}
+
+TEST_F(Configuring, AWrittenConfigurationReadsBackTheSameAndInSilence) {
+  const CommandLine flags =
+      *parse_command_line({"-p", "9", "-k", "abc", "-R", "updn", "-O", write("order", "0x1 2\n")});
+  const std::string text = *configuration_text(flags, places_);
+  const auto loaded = load(text);
+  ASSERT_EQ(error_of(loaded), "");
+  EXPECT_EQ(notices_of(*loaded), "");
+  EXPECT_EQ(loaded->options->keys.sm_key, SecretKey{0xABC});
+  EXPECT_EQ(loaded->options->routing.port_search_order.size(), 1U);
+  EXPECT_EQ(*configuration_text(loaded->command_line, places_), text);
+}
+
+TEST_F(Configuring, AReloadSwapsWhatItCanAndNamesTheRest) {
+  const Configuration running =
+      *load("lmc 1\nsm_priority 1\nsweep_interval 5\nsm_sl 2\n", {"-p", "9", "-s", "0"});
+  const auto next =
+      reload(running, "lmc 2\nsm_priority 1\nsweep_interval 6\nrouting_engine updn\n");
+  ASSERT_EQ(error_of(next), "");
+  EXPECT_EQ(next->options->lids.lmc, 1);
+  EXPECT_EQ(next->options->election.priority, 9);
+  EXPECT_EQ(next->options->sweep.interval, 6s);
+  EXPECT_EQ(next->options->ports.sm_sl, 0);
+  EXPECT_EQ(next->options->routing.engines, std::vector{Engine::kUpdn});
+  EXPECT_TRUE(mentions(notices_of(*next), "wait for a restart: lmc\n"));
+  EXPECT_EQ(reload_configuration(*next, places_)->options->sweep.interval, 6s);
+}
+
+TEST_F(Configuring, OnlyAStockPartitionsFileThatWasNeverThereOpensTheFabric) {
+  const Configuration open = *load("");
+  EXPECT_EQ(open.options->partitions, nullptr);
+  EXPECT_FALSE(load("", {"-P", folder_->path_of("opensm/partitons.conf")}));
+  for (const char* unusable : {"", "# none yet\n", "Default=0x7fff : ALL"}) {
+    write("rdma/partitions.conf", unusable);
+    EXPECT_TRUE(mentions(error_of(load("")), "rdma/partitions.conf"));
+    EXPECT_FALSE(reload(open, ""));
+  }
+  const std::string path = write("rdma/partitions.conf", "Default=0x7fff : ALL, SELF=full;\n");
+  const Configuration closed = *reload(open, "");
+  EXPECT_NE(closed.options->partitions, nullptr);
+  ASSERT_TRUE(remember_partitions_file(closed.partitions_file, places_));
+  unlink(path.c_str());
+  EXPECT_TRUE(mentions(error_of(reload(closed, "")), "partitions were in use"));
+  EXPECT_TRUE(mentions(error_of(load("")), "partitions were in use"));
+}
+
+TEST_F(Configuring, SweepsComeBeforeAnMKeyLeaseEnds) {
+  EXPECT_EQ(
+      load("m_key 5\nm_key_protection_level 2\nm_key_lease_period 8\n")->options->sweep.interval,
+      4s);
+  EXPECT_EQ(load("m_key_lease_period 8\n")->options->sweep.interval, 10s);
+}
+
+TEST_F(Configuring, ReadsRoutingHintsAndNodeNames) {
+  RoutingOptions routing;
+  std::vector<std::string> warnings;
+  ASSERT_TRUE(read_routing_files(
+      {.roots = write("roots", "# top\r\n0x20 spine\r\n0000000000000010\r\n0X20#again\r\n"),
+       .switch_ids = write("ids", "0x20\t7\n"),
+       .port_search_order = write("order", "0x20 3 1 2 # z first\n"),
+       .hop_weights = write("weights", "0x20 3 9\n")},
+      routing, warnings));
+  EXPECT_EQ(routing.roots, (std::vector{Guid{0x20}, Guid{0x10}}));
+  EXPECT_EQ(routing.switch_ids.at(Guid{0x20}), 7U);
+  EXPECT_EQ(routing.port_search_order.at(Guid{0x20}),
+            (std::vector{PortNum{3}, PortNum{1}, PortNum{2}}));
+  EXPECT_EQ(routing.hop_weights.at({Guid{0x20}, PortNum{3}}), 9);
+  for (const char* line : {"spine 1 1", "0x20 0 1", "0x20 1 256", "0x20 1"}) {
+    EXPECT_TRUE(mentions(
+        error_of(read_routing_files({.hop_weights = write("bad", fmt::format("\n{}\n", line))},
+                                    routing, warnings)),
+        "bad:2: "));
+  }
+  EXPECT_EQ(*read_node_names(write("names", "0x1 \"rack #3\" # top\n0x2 plain name\n")),
+            (std::map<Guid, std::string>{{Guid{1}, "rack #3"}, {Guid{2}, "plain name"}}));
+  EXPECT_TRUE(mentions(error_of(read_node_names(write("names", "0x1 \"open\n"))), "names:1: "));
+}
+
+TEST_F(Configuring, AcceptsRealSitesFilesAsTheyAre) {
+  const std::string shared = WEFT_SOURCE_DIR "/../shared/configs/";
+  if (is_absent(shared)) GTEST_SKIP() << "no " << shared;
+  places_.stock_folders = Places{}.stock_folders;
+  for (const std::string site : {"bentwire", "fasrc-mlnx", "gillon-qos", "qnib"}) {
+    const auto loaded =
+        load_configuration({.config_file = shared + site + ".opensm.conf"}, places_);
+    ASSERT_EQ(error_of(loaded), "");
+    for (const KeyReport& key : loaded->keys)
+      EXPECT_NE(key.verdict, "unknown") << key.assignment.key;
+    if (site == "bentwire") EXPECT_EQ(notices_of(*loaded), "");
+    if (site == "fasrc-mlnx")
+      EXPECT_TRUE(mentions(notices_of(*loaded), "ar_updn; updn takes its place"));
+  }
+}
+
+TEST(Reference, ThePagesMatchTheKeyTable) {
+  const std::pair<const char*, std::string> pages[] = {
+      {WEFT_SOURCE_DIR "/docs/configuration.md", keys_as_markdown()},
+      {WEFT_SOURCE_DIR "/packaging/man/weftsm.8", flags_as_roff()}};
+  for (const auto& [path, generated] : pages) {
+    const std::string page = harness::contents_of(path);
+    const std::size_t marker = page.find("The rest is generated from the key table");
+    ASSERT_NE(marker, std::string::npos) << path;
+    const std::string current = page.substr(0, page.find('\n', marker) + 1) + generated;
+    if (std::getenv("WEFT_UPDATE_PAGES") != nullptr) ASSERT_TRUE(replace_file(path, current));
+    EXPECT_TRUE(harness::contents_of(path) == current)
+        << path << " is stale: run this test with WEFT_UPDATE_PAGES=1";
+  }
+}
+
+}  // namespace
+}  // namespace weft

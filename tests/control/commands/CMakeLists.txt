@@ -1,0 +1,1 @@
+weft_test(control weft::control weft::model weft::scratch)

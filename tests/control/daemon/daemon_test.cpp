@@ -1,0 +1,197 @@
+// The weftsm process on ibsim, as an operator and an init system see it.
+#include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <nlohmann/json.hpp>
+
+#include "harness/ibsim.hpp"
+#include "weft/config/routing_files.hpp"
+#include "weft/fabric/generators.hpp"
+
+namespace weft::harness {
+namespace {
+
+using namespace std::chrono_literals;
+using Json = nlohmann::json;
+
+bool holds(const std::string& text, std::string_view part) { return text.find(part) != text.npos; }
+
+class WeftsmProcess : public testing::Test {
+ protected:
+  void SetUp() override {
+    auto started = Ibsim::start(*generate_fabric("tree2:4"));
+    ASSERT_TRUE(started) << started.error().message;
+    sim_ = std::move(*started);
+    write("sm.conf", "");
+  }
+
+  void write(std::string_view name, std::string_view text) {
+    ASSERT_TRUE(sim_->folder().write(name, text));
+  }
+  std::string path(std::string_view name) const { return sim_->folder().path_of(name); }
+  std::string read(std::string_view name) const { return contents_of(path(name)); }
+
+  testing::AssertionResult comes_to_hold(std::string_view name, std::string_view part) {
+    if (wait_until([&] { return holds(read(name), part); }, 60s))
+      return testing::AssertionSuccess();
+    return testing::AssertionFailure() << name << " never held " << part << ":\n" << read(name);
+  }
+
+  ProcessPtr start(Words flags, const Words& environment = {}) {
+    flags.insert(flags.begin(), {"weftsm", "-F", "sm.conf", "-f", "sm.log"});
+    return *Process::start(sim_->client(flags, environment));
+  }
+
+  std::pair<int, std::string> weft(Words words) {
+    words.insert(words.begin(), "weft");
+    const auto process = *Process::start(sim_->client(words));
+    const int status = process->wait(60s).value_or(-1);
+    return {status, process->output()};
+  }
+
+  Json weft_json(Words words) {
+    words.emplace_back("--json");
+    return Json::parse(weft(words).second);
+  }
+
+  std::unique_ptr<Ibsim> sim_;
+};
+
+TEST_F(WeftsmProcess, OneSweepLeavesDumpsAndALogInOpenSmsFormatWithoutSecrets) {
+  write("sm.conf", "sa_key 0x5ec2e7\nnode_name_map_name names\ncontrol_socket /dev/null/socket\n");
+  write("names",
+        fmt::format("{} \"rack 1 leaf\"\n", generate_fabric("tree2:4")->switches[0]->node_guid()));
+  EXPECT_EQ(start({"-o", "-V", "-R", "ftree"})->wait(60s), 0);
+  const std::string log = read("sm.log");
+  EXPECT_TRUE(holds(log, "] 0x80 -> SUBNET UP\n") && log.ends_with("] 0x80 -> Exiting SM\n"))
+      << log;
+  EXPECT_EQ(log.find('['), std::string_view{"Mar 04 09:15:02 123456 "}.size());
+  EXPECT_TRUE(holds(log, "0x01 -> The weft command cannot reach this daemon"));
+  EXPECT_FALSE(holds(log, "5ec2e7"));
+  EXPECT_TRUE(holds(read("opensm-subnet.lst"), "{rack 1 leaf}"));
+  for (const char* name :
+       {"guid2lid", "opensm-lfts.dump", "opensm.fdbs", "opensm-ftree-ca-order.dump"}) {
+    EXPECT_NE(read(name), "") << name;
+  }
+
+  EXPECT_EQ(start({"-c", "written.conf"})->wait(60s), 0);
+  struct stat status {};
+  stat(path("written.conf").c_str(), &status);
+  EXPECT_EQ(status.st_mode & 0777, 0600U);
+  EXPECT_EQ(weft({"check", "--config", "written.conf"}).first, 0);
+}
+
+TEST_F(WeftsmProcess, ARefusedStartSaysWhyAndSendsNothing) {
+  write("partitions.conf", "# nothing yet\n");
+  const std::tuple<Words, int, const char*> cases[] = {
+      {{"-B", "-g", "dead"}, 1, "this machine has ibsim0 port 1"},
+      {{"-P", "partitions.conf"}, 1, "ALL=full"},
+      {{"-f", "no/such/log"}, 1, "cannot open the log"},
+      {{"-p", "16"}, 2, "0 to 15"}};
+  for (const auto& [flags, status, message] : cases) {
+    const ProcessPtr sm = start(flags);
+    EXPECT_EQ(sm->wait(60s), status);
+    EXPECT_TRUE(holds(sm->output(), message)) << sm->output();
+  }
+  EXPECT_EQ(sim_->traffic().gets + sim_->traffic().sets, 0U);
+  const auto [status, output] = weft({"status"});
+  EXPECT_EQ(status, 2);
+  EXPECT_TRUE(holds(output, "no weftsm is running") && holds(output, sim_->folder().path()))
+      << output;
+}
+
+TEST_F(WeftsmProcess, SignalsReloadReopenAndStop) {
+  const ProcessPtr sm = start({});
+  ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  write("sm.conf", "routing_engine updn\nsm_priority 99\n");
+  sm->signal(SIGHUP);
+  ASSERT_TRUE(comes_to_hold("sm.log", "the old settings stay: sm.conf:2: sm_priority"));
+  Json status = weft_json({"status"});
+  EXPECT_EQ(status["engine"]["name"], "auto");
+  EXPECT_EQ(status["problems"].size(), 1U);
+  EXPECT_EQ(weft({"check", "--config", "sm.conf"}).first, 1);
+
+  std::rename(path("sm.log").c_str(), path("rotated.log").c_str());
+  sm->signal(SIGUSR1);
+  ASSERT_TRUE(comes_to_hold("sm.log", "Reopened"));
+  write("sm.conf", "routing_engine updn\nsm_priority 9\n");
+  sm->signal(SIGHUP);
+  ASSERT_TRUE(comes_to_hold("sm.log", "updn tables configured"));
+  EXPECT_TRUE(holds(weft({"status"}).second, "master, priority 9"));
+  EXPECT_TRUE(holds(weft({"path", "host00000", "host00007"}).second, "4 links"));
+  EXPECT_TRUE(holds(weft({"drain", "sw0005"}).second, "is drained"));
+  EXPECT_TRUE(holds(weft({"sweeps", "--trace", "trace.json"}).second, "p99"));
+  EXPECT_EQ(Json::parse(read("trace.json"))["traceEvents"][1]["name"], "sweep 1 (start)");
+
+  const ProcessPtr follower =
+      *Process::start(sim_->client({"weft", "sweeps", "--follow", "-n", "0"}));
+  ASSERT_TRUE(wait_until([&] { return holds(follower->output(), "Cause"); }, 60s));
+  EXPECT_EQ(weft({"resweep"}).first, 0);
+  EXPECT_TRUE(wait_until([&] { return holds(follower->output(), "request"); }, 60s));
+  EXPECT_EQ(sm->stop(60s), 0);
+  EXPECT_EQ(follower->wait(60s), 2);
+}
+
+TEST_F(WeftsmProcess, DaemonModeKeepsAPidFileAndALogWithinItsLimit) {
+  write("sm.log", std::string(1 << 20, 'x'));
+  ASSERT_EQ(start({"-B", "--pidfile", "sm.pid", "-L", "1", "-D", "0"})->wait(60s), 0);
+  const pid_t daemon = std::stoi(read("sm.pid"));
+  EXPECT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  EXPECT_EQ(read("sm.log.old").size(), 1U << 20);
+  EXPECT_EQ(start({"-B", "--pidfile", "sm.pid"})->wait(60s), 1);
+  EXPECT_EQ(read("sm.pid"), fmt::format("{}\n", daemon));
+  kill(daemon, SIGTERM);
+  EXPECT_TRUE(wait_until([&] { return is_absent(path("sm.pid")); }, 60s));
+  EXPECT_FALSE(holds(read("sm.log"), "] 0x02 -> "));
+}
+
+TEST_F(WeftsmProcess, TellsSystemdAndServesMetricsOnLoopback) {
+  const int notices = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  sockaddr_un notify{.sun_family = AF_UNIX};
+  path("notify").copy(notify.sun_path, sizeof notify.sun_path - 1);
+  ASSERT_EQ(bind(notices, reinterpret_cast<sockaddr*>(&notify), sizeof notify), 0);
+  const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in web{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof web;
+  ASSERT_EQ(bind(holder, reinterpret_cast<sockaddr*>(&web), size), 0);
+  getsockname(holder, reinterpret_cast<sockaddr*>(&web), &size);
+  const Words flags{"--metrics_listen", std::to_string(ntohs(web.sin_port))};
+  EXPECT_EQ(start(flags)->wait(60s), 1) << "the port is taken";
+  close(holder);
+
+  const ProcessPtr sm = start(flags, {"NOTIFY_SOCKET=" + path("notify"), "WATCHDOG_USEC=3000000"});
+  ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  const auto receive_all = [](int from) {
+    std::string text;
+    char piece[4096];
+    for (ssize_t got = 0; (got = recv(from, piece, sizeof piece, 0)) > 0;) text.append(piece, got);
+    close(from);
+    return text;
+  };
+  const std::string told = receive_all(notices);
+  EXPECT_TRUE(holds(told, "READY=1") && holds(told, "WATCHDOG=1")) << told;
+
+  std::string page;
+  const auto scrape = [&] {
+    const int link = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(link, reinterpret_cast<sockaddr*>(&web), size) == 0)
+      dprintf(link, "GET /metrics HTTP/1.0\r\n\r\n");
+    page = receive_all(link);
+    return holds(page, "weft_hosts 8\n") && holds(page, "weft_ports_inactive 0\n") &&
+           holds(page, "weft_sweep_duration_seconds_count{cause=\"start\"} 1");
+  };
+  EXPECT_TRUE(wait_until(scrape, 60s)) << page;
+  for (const char* name :
+       {"weft_sa_latency_seconds_bucket", "weft_smps_total{method=\"set\"}", "weft_ports_down 0"}) {
+    EXPECT_TRUE(holds(page, name)) << name;
+  }
+  EXPECT_EQ(sm->stop(60s), 0);
+}
+
+}  // namespace
+}  // namespace weft::harness
