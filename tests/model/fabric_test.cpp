@@ -175,7 +175,7 @@ TEST_F(Model, AFullQueueDropsAndTheKernelRetries) {
   EXPECT_EQ(arrivals.size(), 4);
   EXPECT_EQ(timeouts.size(), 1);
   EXPECT_EQ(fabric.counters.of(AttributeId::kSwitchInfo).gets, 8);
-  EXPECT_EQ(fabric.counters.by_sender[fabric.manager_port()].widest_window, 5);
+  EXPECT_EQ(fabric.counters.by_sender[fabric.manager_port()].widest_window, 2);
   EXPECT_FALSE(ModelPort(fabric, fabric.manager_port(), ModelPort::Role::kManager).is_open());
 }
 

@@ -21,6 +21,7 @@ bool Clock::step(TimePoint limit) {
   const auto due = agenda_.extract(agenda_.begin());
   now_ = due.key().first;
   due.mapped()();
+  running_on.reset();
   return true;
 }
 

@@ -71,7 +71,7 @@ void Device::reset() {
     port.guids.assign(port.info.get(PortInfo::kGuidCap), Guid{0});
     port.lease_ends.reset();
     port.traps.clear();
-    port.queued_smps = 0;
+    port.queued_smps.clear();
     port.busy_until = {};
   }
   if (is_switch()) reset_switch(*this);

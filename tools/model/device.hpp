@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -27,6 +28,7 @@ struct PortId {
 enum class Speed : std::uint8_t { kSdr, kDdr, kQdr, kFdr, kEdr, kHdr, kNdr };
 
 class Descriptor;
+struct Packet;
 
 /// A trap that is sent again and again until its TrapRepress arrives.
 struct PendingTrap {
@@ -57,7 +59,7 @@ struct DevicePort {
   std::vector<PendingTrap> traps;
   Clock::Ticket trap_timer;
   std::optional<TimePoint> last_trap;
-  unsigned queued_smps = 0;
+  std::vector<std::shared_ptr<const Packet>> queued_smps;
   TimePoint busy_until;
   std::vector<Descriptor*> descriptors;
   /// Tells the host of a new state, LID or master, or of ClientReregister. It must only schedule.

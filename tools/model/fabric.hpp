@@ -46,7 +46,8 @@ struct SmpCount {
 struct SenderCounters {
   SmpCount total;
   std::map<AttributeId, SmpCount> by_attribute;
-  /// The most requests outstanding at one end port, NodeInfo and SMInfo aside.
+  /// The most requests that one end port has held at once. A sender cannot know where a NodeInfo
+  /// probe will land, so those do not count; nor does SMInfo, which is for a program.
   unsigned widest_window = 0;
   PortId widest_window_at;
 };
@@ -210,6 +211,7 @@ class Fabric {
   void count_request(const Packet& packet);
   void launch(Packet packet, const Journey& journey);
   void enqueue(PortId arrival, std::shared_ptr<Packet> packet);
+  void note_window(PortId end, PortId sender);
   void serve(PortId arrival, const Packet& packet);
 
   Clock clock_;

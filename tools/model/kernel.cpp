@@ -146,16 +146,6 @@ void Descriptor::attempt(Sends::iterator send) {
   Send& state = send->second;
   const std::uint64_t lost_before = fabric_.counters.lost;
   const auto target = fabric_.transmit(state.packet);
-  const AttributeId attribute = state.packet.mad.get(Mad::kAttribute);
-  if (target && !state.target && state.packet.is_smp() && attribute != AttributeId::kNodeInfo &&
-      attribute != AttributeId::kSmInfo) {
-    state.target = target;
-    SenderCounters& sent = fabric_.counters.by_sender[end_];
-    if (const unsigned window = ++windows_[*target]; window > sent.widest_window) {
-      sent.widest_window = window;
-      sent.widest_window_at = *target;
-    }
-  }
   Duration wait = state.delivery.timeout;
   if (!state.packet.message.empty()) {
     const bool acknowledged = target && fabric_.counters.lost == lost_before;
@@ -180,15 +170,17 @@ void Descriptor::expire(Sends::iterator send) {
   const Mad mad = state.packet.mad;
   const MadAddress to = state.packet.to;
   finish(send);
-  receiver_(agent, {std::span{mad.bytes}.first(Mad::kHeaderSize), to, true});
+  hand_over(agent, {std::span{mad.bytes}.first(Mad::kHeaderSize), to, true});
 }
 
 void Descriptor::finish(Sends::iterator send) {
   fabric_.clock().cancel(send->second.timer);
-  if (const auto target = send->second.target; target && --windows_[*target] == 0) {
-    windows_.erase(*target);
-  }
   sends_.erase(send);
+}
+
+void Descriptor::hand_over(unsigned agent, const Arrival& arrival) {
+  fabric_.clock().running_on = end_.device;
+  receiver_(agent, arrival);
 }
 
 bool Descriptor::take(const Packet& packet, const MadAddress& from) {
@@ -214,7 +206,7 @@ bool Descriptor::take(const Packet& packet, const MadAddress& from) {
   }
   const bool reassembles = agents_.at(agent).spec.rmpp && !packet.message.empty();
   using Bytes = std::span<const std::uint8_t>;
-  receiver_(agent, {reassembles ? Bytes{packet.message} : Bytes{packet.mad.bytes}, from});
+  hand_over(agent, {reassembles ? Bytes{packet.message} : Bytes{packet.mad.bytes}, from});
   return true;
 }
 

@@ -56,8 +56,6 @@ class Descriptor {
     Packet packet;
     Delivery delivery;
     Clock::Ticket timer;
-    /// Where it counts against the window.
-    std::optional<PortId> target;
   };
   using Sends = std::map<SendKey, Send>;
 
@@ -65,6 +63,7 @@ class Descriptor {
   void attempt(Sends::iterator send);
   void expire(Sends::iterator send);
   void finish(Sends::iterator send);
+  void hand_over(unsigned agent, const Arrival& arrival);
   bool take(const Packet& packet, const MadAddress& from);
 
   Fabric& fabric_;
@@ -72,7 +71,6 @@ class Descriptor {
   Receiver receiver_;
   std::map<unsigned, Agent> agents_;
   Sends sends_;
-  std::map<PortId, unsigned> windows_;
 };
 
 /// Holds a port's issm device open, which sets IsSM.

@@ -15,6 +15,7 @@ class VirtualLoop::VirtualTimer final : public Timer {
     ticket_ = clock_.after(delay, [this] {
       ticket_.reset();
       const auto task = task_;  // it may destroy this timer
+      clock_.running_on = loop_.device_;
       if (!loop_.stopped_) (*task)();
     });
   }
@@ -42,6 +43,7 @@ void VirtualLoop::post_after(Duration delay, Task task) {
   const std::uint64_t number = ++posts_;
   posted_[number] = clock_.after(delay, [this, number, task = std::move(task)] {
     posted_.erase(number);
+    clock_.running_on = device_;
     task();
   });
 }

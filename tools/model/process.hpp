@@ -13,7 +13,8 @@ namespace weft::model {
 /// Destroying it is killing its process: no task or timer of its own runs afterwards.
 class VirtualLoop final : public EventLoop {
  public:
-  explicit VirtualLoop(Clock& clock) : clock_{clock} {}
+  explicit VirtualLoop(Clock& clock, std::optional<std::uint32_t> device = {})
+      : clock_{clock}, device_{device} {}
   ~VirtualLoop() override { stop(); }
 
   TimePoint now() const override { return clock_.now(); }
@@ -28,6 +29,7 @@ class VirtualLoop final : public EventLoop {
   class VirtualTimer;
 
   Clock& clock_;
+  std::optional<std::uint32_t> device_;
   bool stopped_ = false;
   std::uint64_t posts_ = 0;
   std::map<std::uint64_t, Clock::Ticket> posted_;

@@ -44,7 +44,7 @@ SimManager::SimManager(Fabric& fabric, PortId port, Options options, ManagerSetu
     : fabric_{fabric},
       port_{port},
       store_{setup.store ? std::move(setup.store) : std::make_shared<MemoryStore>()},
-      loop_{fabric.clock()},
+      loop_{fabric.clock(), port.device},
       workers_{loop_, fabric.random().next()} {
   if (!smp_port_.emplace(fabric, port, ModelPort::Role::kManager).is_open()) {
     throw std::invalid_argument{fmt::format("{} already has a manager", fabric.label(port))};

@@ -1,6 +1,7 @@
 // How a packet gets from its sender to an agent or a kernel. Its whole route is decided at the
 // moment it is sent; it arrives after the latency of each hop.
 #include <algorithm>
+#include <utility>
 
 #include "model/agent.hpp"
 #include "model/kernel.hpp"
@@ -175,19 +176,42 @@ void Fabric::enqueue(PortId arrival, std::shared_ptr<Packet> packet) {
   if (target.hung) return;
   // A port's own SMPs reach its agent without crossing a link, so VL15 cannot drop them.
   const bool is_local = packet->sender == arrival;
-  if (!is_local && end.queued_smps >= target.queue_depth.value_or(conditions.queue_depth)) {
+  if (!is_local && end.queued_smps.size() >= target.queue_depth.value_or(conditions.queue_depth)) {
     ++counters.overflowed;
     return;
   }
-  if (!is_local) counters.deepest_queue = std::max(counters.deepest_queue, ++end.queued_smps);
+  if (!is_local) {
+    end.queued_smps.push_back(packet);
+    note_window(end_port_of(arrival), packet->sender);
+  }
   end.busy_until =
       std::max(end.busy_until, now()) + target.service_time.value_or(conditions.service_time);
   clock_.after(end.busy_until - now(),
                [this, arrival, is_local, packet = std::move(packet), boots = target.boots] {
                  if (device(arrival.device).boots != boots) return;
-                 if (!is_local) --port(end_port_of(arrival)).queued_smps;
+                 auto& queue = port(end_port_of(arrival)).queued_smps;
+                 if (!is_local) queue.erase(queue.begin());
                  if (!device(arrival.device).hung) serve(arrival, *packet);
                });
+}
+
+void Fabric::note_window(PortId end, PortId sender) {
+  const Packet* previous = nullptr;
+  unsigned window = 0;
+  for (const auto& held : port(end).queued_smps) {
+    const AttributeId attribute = held->mad.get(Mad::kAttribute);
+    const bool is_copy = std::exchange(previous, held.get()) == held.get();
+    if (held->sender == sender && !is_copy && !held->is_response() &&
+        attribute != AttributeId::kNodeInfo && attribute != AttributeId::kSmInfo) {
+      ++window;
+    }
+  }
+  counters.deepest_queue =
+      std::max(counters.deepest_queue, static_cast<unsigned>(port(end).queued_smps.size()));
+  if (SenderCounters& sent = counters.by_sender[sender]; window > sent.widest_window) {
+    sent.widest_window = window;
+    sent.widest_window_at = end;
+  }
 }
 
 void Fabric::serve(PortId arrival, const Packet& packet) {

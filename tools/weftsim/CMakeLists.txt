@@ -18,7 +18,7 @@ add_executable(weftsim ${sources})
 add_dependencies(weftsim weftsim_preload)
 target_compile_definitions(weftsim PRIVATE WEFT_VERSION="${PROJECT_VERSION}"
   WEFTSIM_PRELOAD="${preload_folder}/$<TARGET_FILE_NAME:weftsim_preload>")
-target_link_libraries(weftsim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json weft::model)
+target_link_libraries(weftsim PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json weft::model weft::sa)
 weft_strict_warnings(weftsim)
 
 install(TARGETS weftsim)

@@ -11,6 +11,10 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+Json count_json(model::SmpCount count) { return {{"gets", count.gets}, {"sets", count.sets}}; }
+
+}  // namespace
+
 std::string attribute_label(AttributeId attribute) {
   using enum AttributeId;
   static const std::map<AttributeId, std::string> names{{kNodeDescription, "NodeDescription"},
@@ -28,10 +32,6 @@ std::string attribute_label(AttributeId attribute) {
   return name != names.end() ? name->second
                              : fmt::format("{:#06x}", static_cast<unsigned>(attribute));
 }
-
-Json count_json(model::SmpCount count) { return {{"gets", count.gets}, {"sets", count.sets}}; }
-
-}  // namespace
 
 std::string attachment_text(model::PortId end) {
   return fmt::format("{}:{}", end.device, end.number);

@@ -41,6 +41,8 @@ class Console {
   std::optional<TimePoint> last_fault_;
 };
 
+std::string attribute_label(AttributeId attribute);
+
 /// The value of `kPortVariable` for an end port.
 std::string attachment_text(model::PortId end);
 

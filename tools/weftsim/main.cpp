@@ -7,6 +7,7 @@
 #include "weftsim/faults.hpp"
 #include "weftsim/run.hpp"
 #include "weftsim/settings.hpp"
+#include "weftsim/torture/torture.hpp"
 
 namespace weft::sim {
 namespace {
@@ -23,6 +24,7 @@ class CommandLine {
     add_fault();
     add_stats();
     add_health();
+    add_torture();
   }
 
   int status() const { return status_; }
@@ -134,7 +136,32 @@ class CommandLine {
     health.add_flag("--json", json_, "Print JSON");
   }
 
+  void add_torture() {
+    CLI::App& command = add(
+        "torture", "Run Weft's actors through seeded storms of faults, in virtual time", [this] {
+          return soak_events_ != 0 ? soak(torture_.seed, soak_events_, torture_.trace)
+                                   : torture(torture_);
+        });
+    // Without this, a negative number would wrap round.
+    const CLI::Range up_to_a_billion{1, 1'000'000'000};
+    command.add_option("--seed", torture_.seed, "The first seed (1)");
+    auto* runs =
+        command.add_option("--runs", torture_.runs, "How many seeds (1)")->check(up_to_a_billion);
+    command.add_flag("--keep-going", torture_.keep_going, "List every failing seed, with no trace");
+    command.add_flag_callback(
+        "--trace", [this] { torture_.trace = TraceLevel::kEvents; },
+        "Print Weft's log and the faults");
+    command.add_flag_callback(
+        "--trace-smps", [this] { torture_.trace = TraceLevel::kSmps; }, "Print every SMP too");
+    command
+        .add_option("--soak", soak_events_, "Instead, run this many everyday events on one fabric")
+        ->check(CLI::Range{1000, 1'000'000'000})
+        ->excludes(runs);
+  }
+
   CLI::App& app_;
+  TortureOptions torture_;
+  std::uint64_t soak_events_ = 0;
   int status_ = 0;
   RunOptions run_;
   std::map<std::string, std::optional<std::string>> conditions_;

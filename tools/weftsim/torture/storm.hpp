@@ -1,0 +1,70 @@
+#pragma once
+
+#include "weftsim/torture/world.hpp"
+
+namespace weft::sim {
+
+/// Picks faults and inflicts them on a world.
+class Storm {
+ public:
+  explicit Storm(World& world);
+
+  /// One fault, of the kinds that this seed has chosen.
+  void strike();
+  /// One everyday event: a host's reboot, a link's flap, a join or a leave.
+  void strike_gently();
+  /// Ends all that no manager can work round. Cables may stay pulled, and devices off.
+  void calm();
+
+ private:
+  using Strike = void (Storm::*)();
+
+  model::PortId any_cable();
+  model::PortId any_host() { return random_.pick(hosts_); }
+  model::DeviceId any_switch() { return random_.pick(switches_); }
+  std::string name_of(model::DeviceId id) const;
+  bool has_seat(model::DeviceId id) const;
+  /// Its leaf's reboot cuts a manager off from every trap, so only a sweep can find that.
+  bool may_lose_power(model::DeviceId id) const;
+  void later(Duration delay, Task task);
+  void cut_power(model::DeviceId id);
+  void restore_power(model::DeviceId id);
+  void replug(model::PortId end);
+  void restore_identities();
+
+  void pull_cable();
+  void return_cable();
+  void flap_link();
+  void swap_cables();
+  void split_fabric();
+  void reboot(model::DeviceId id);
+  void reboot_host() { reboot(any_host().device); }
+  void reboot_switch() { reboot(any_switch()); }
+  void power_down();
+  void hang_device();
+  void clone_device();
+  void change_weather();
+  void garble_answers();
+  void tamper();
+  void raise_traps();
+  void kill_manager();
+  void fill_disk();
+  void ask_for_sweep();
+  void drain_link();
+  void change_membership();
+  void edit_partitions();
+
+  World& world_;
+  model::Fabric& fabric_;
+  model::Random random_;
+  std::vector<model::PortId> hosts_;
+  std::vector<model::DeviceId> switches_;
+  std::vector<Strike> strikes_;
+  std::vector<model::PortId> pulled_;
+  /// The devices that wear another's GUIDs, as they were.
+  std::map<model::DeviceId, model::Device> impostors_;
+  std::vector<model::Clock::Ticket> sequels_;
+  bool garbled_ = false;
+};
+
+}  // namespace weft::sim

@@ -1,0 +1,110 @@
+#include "weftsim/torture/world.hpp"
+
+#include "weft/config/partitions.hpp"
+#include "weft/sa/administrator.hpp"
+
+namespace weft::sim {
+namespace {
+
+/// More tasks than any sweep needs, with the clock hardly moving, are a livelock.
+constexpr std::uint64_t kMostStepsInASecond = 5'000'000;
+
+struct RunningSa {
+  RunningSa(model::Fabric& fabric, model::SimManager& process)
+      : port{fabric, process.port(), model::ModelPort::Role::kAdministrator},
+        administrator{{process.loop(), port, process.loop(), process.workers()},
+                      process.manager()} {}
+
+  model::ModelPort port;
+  SubnetAdministrator administrator;
+};
+
+}  // namespace
+
+World::World(const Scenario& drawn, TraceLevel level)
+    : scenario{drawn},
+      fabric{drawn.topology, ~drawn.seed},
+      trace{fabric, level},
+      hosts{fabric},
+      options_{drawn.options} {
+  fabric.conditions = drawn.conditions;
+  for (const model::PortId host : fabric.hosts()) true_guids_[host] = fabric.port(host).guid;
+  for (const Scenario::Manager& manager : drawn.managers) {
+    seats.push_back({fabric.port_of(manager.node), manager.priority});
+  }
+}
+
+Options World::options_of(const Seat& seat) const {
+  Options options = options_;
+  options.election.priority = seat.priority;
+  return options;
+}
+
+void World::start(Seat& seat) {
+  if (seat.process || !fabric.device(seat.port.device).powered) return;
+  trace.say("a manager with priority {} starts on {}", seat.priority, fabric.label(seat.port));
+  const auto add_sa = [this](model::SimManager& process) {
+    process.workers().longest_job = scenario.longest_job;
+    return std::make_shared<RunningSa>(fabric, process);
+  };
+  seat.process = std::make_unique<model::SimManager>(fabric, seat.port, options_of(seat),
+                                                     model::ManagerSetup{seat.store, add_sa});
+}
+
+void World::kill(Seat& seat) {
+  if (seat.process) trace.say("the manager on {} is killed", fabric.label(seat.port));
+  seat.process.reset();
+}
+
+void World::set_partitions(std::map<model::PortId, std::set<PKey>> members, bool default_is_full) {
+  std::string text = fmt::format("Default=0x7fff,ipoib: ALL={}, SELF=full;\n",
+                                 default_is_full ? "full" : "limited");
+  for (const auto& [host, keys] : members) {
+    for (const PKey key : keys) {
+      const PartitionId partition = partition_of(key);
+      text += fmt::format("p{0}={0:#x}: {1}={2};\n", partition.value(), true_guids_.at(host),
+                          key == full_key(partition) ? "full" : "limited");
+    }
+  }
+  Result<PartitionPolicy> policy = parse_partitions(TextFile{"partitions.conf", text});
+  if (!policy) return fail(policy.error().message);
+  options_.partitions = std::make_shared<const PartitionPolicy>(*std::move(policy));
+  members_ = std::move(members);
+  default_is_full_ = default_is_full;
+  for (Seat& seat : seats) {
+    if (seat.process)
+      seat.process->manager().reconfigure(std::make_shared<const Options>(options_of(seat)));
+  }
+}
+
+std::set<PKey> World::pkeys_due(model::PortId end, const Seat& master) const {
+  const auto listed = members_.find(end);
+  std::set<PKey> keys = listed != members_.end() ? listed->second : std::set<PKey>{};
+  keys.insert(default_is_full_ || end == master.port ? kDefaultPKeyFull
+                                                     : limited_key(kDefaultPartition));
+  return keys;
+}
+
+void World::run_for(Duration span) {
+  const TimePoint limit = fabric.now() + span;
+  TimePoint second = fabric.now();
+  for (std::uint64_t steps = 0; !failure; ++steps) {
+    // A manager that steps down in a task was master when that task began.
+    const TimePoint next = std::min(fabric.clock().next_due().value_or(limit), limit);
+    for (Seat& seat : seats) {
+      if (seat.is_master()) seat.master_until = next;
+    }
+    if (!fabric.clock().step(limit)) return;
+    if (fabric.now() - second > std::chrono::seconds{1}) {
+      second = fabric.now();
+      steps = 0;
+    }
+    if (steps > kMostStepsInASecond) fail("work goes on without end");
+  }
+}
+
+void World::fail(std::string reason) {
+  if (!failure) failure = std::move(reason);
+}
+
+}  // namespace weft::sim
