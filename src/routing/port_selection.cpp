@@ -75,14 +75,22 @@ class TrunkFollower {
       own_lids[bit] = graph_.switches[targets[bit]].lid.value();
       with_lid |= TargetSet{own_lids[bit] != 0} << bit;
     }
+    const std::array<std::uint8_t, kTargetsPerBatch> twins = first_twins(targets);
     SafeExits exits;
     for (Vertex v = 0; v < graph_.size(); ++v) {
       std::uint8_t* row = tables_.row(v).data();
       for (TargetSet left = with_hosts & moves.reached[v]; left != 0; left &= ~exits.targets) {
         gather_exits(moves, v, left, exits);
         if (exits.count == 0) continue;
-        for_each_target(exits.targets,
-                        [&](unsigned bit) { fill_hosts(v, row, targets[bit], exits); });
+        TargetSet on_trunks = 0;
+        for_each_target(exits.targets, [&](unsigned bit) {
+          const LidRun run = lid_runs_[targets[bit]];
+          if ((on_trunks >> twins[bit] & 1) != 0) {
+            std::memcpy(row + run.first, row + lid_runs_[targets[twins[bit]]].first, run.count);
+          } else if (fill_hosts(v, row, targets[bit], exits)) {
+            on_trunks |= TargetSet{1} << bit;
+          }
+        });
       }
       take_any_safe_links(graph_, moves, v, [&](TargetSet served, std::uint8_t port) {
         for_each_target(served & with_lid, [&](unsigned bit) { row[own_lids[bit]] = port; });
@@ -109,6 +117,24 @@ class TrunkFollower {
                             [](const TrunkEnd& a, const TrunkEnd& b) { return a.lid < b.lid; });
     if (high->lid.value() + std::size_t{1} != low->lid.value() + ends.size()) return {};
     return {low->lid.value(), static_cast<std::uint16_t>(ends.size())};
+  }
+
+  /// For each target, the first whose run of LIDs has the same labels, so that entries can be
+  /// copied.
+  std::array<std::uint8_t, kTargetsPerBatch> first_twins(std::span<const Vertex> targets) const {
+    const auto are_twins = [&](Vertex a, Vertex b) {
+      const auto alike = [&](const TrunkEnd& x, const TrunkEnd& y) {
+        return x.label == y.label &&
+               x.lid.value() - lid_runs_[a].first == y.lid.value() - lid_runs_[b].first;
+      };
+      return lid_runs_[a].count != 0 && lid_runs_[b].count != 0 &&
+             std::ranges::equal(trunks_.ends_on(a), trunks_.ends_on(b), alike);
+    };
+    std::array<std::uint8_t, kTargetsPerBatch> twins{};
+    for (std::size_t bit = 0; bit < targets.size(); ++bit) {
+      while (twins[bit] != bit && !are_twins(targets[twins[bit]], targets[bit])) ++twins[bit];
+    }
+    return twins;
   }
 
   std::vector<Vertex> tops() const {
@@ -177,7 +203,8 @@ class TrunkFollower {
     exits.count = count;
   }
 
-  void fill_hosts(Vertex v, std::uint8_t* row, Vertex target, const SafeExits& exits) const {
+  /// Returns whether the labels alone decided the entries.
+  bool fill_hosts(Vertex v, std::uint8_t* row, Vertex target, const SafeExits& exits) const {
     if (exits.count == 1) {
       const std::uint8_t port = exits.links[0]->port.value();
       if (const LidRun run = lid_runs_[target]; run.count != 0) {
@@ -185,13 +212,19 @@ class TrunkFollower {
       } else {
         for (const TrunkEnd& end : trunks_.ends_on(target)) row[end.lid.value()] = port;
       }
-      return;
+      return true;
     }
     const std::uint8_t* joins = joins_.data() + v * label_count_;
+    bool on_trunks = true;
     for (const TrunkEnd& end : trunks_.ends_on(target)) {
-      const std::uint8_t port = exits.ports[joins[end.label]];
-      row[end.lid.value()] = port != 0 ? port : spread(v, end, exits);
+      std::uint8_t port = exits.ports[joins[end.label]];
+      if (port == 0) [[unlikely]] {
+        port = spread(v, end, exits);
+        on_trunks = false;
+      }
+      row[end.lid.value()] = port;
     }
+    return on_trunks;
   }
 
   /// Takes the exits in turn, from a start that differs between switches, keeping to those that

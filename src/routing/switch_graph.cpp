@@ -94,7 +94,7 @@ void attach_graph_hosts(SwitchGraph& graph) {
     }
     std::sort(graph.hosts.begin() + graph.first_host.back(), graph.hosts.end(),
               [](const Endpoint& a, const Endpoint& b) {
-                const auto order = a.node->description <=> b.node->description;
+                const int order = a.node->description.compare(b.node->description);
                 return order != 0 ? order < 0 : a.node->port_guid() < b.node->port_guid();
               });
     graph.first_host.push_back(static_cast<std::uint32_t>(graph.hosts.size()));
