@@ -105,6 +105,14 @@ std::array<std::uint8_t, 64> padded_text(std::span<const std::uint8_t> text) {
   return padded;
 }
 
+/// Of a port that is Down, only the two states are defined.
+PortInfo valid_part_of(const PortInfo& info) {
+  if (info.state() != PortState::kDown) return info;
+  return PortInfo{}
+      .set(PortInfo::kState, PortState::kDown)
+      .set(PortInfo::kPhysicalState, info.get(PortInfo::kPhysicalState));
+}
+
 /// For requesters that know no extended speeds, such a link is at least QDR.
 void show_as_qdr(PortInfo& info) {
   constexpr std::uint8_t kQdr = 4;
@@ -157,7 +165,7 @@ void list_ports(Exchange& exchange) {
     const bool hides_speeds = (options & PortInfoRecord::kKnowsExtendedSpeeds) == 0 &&
                               node.end_port().info.has(capability::kExtendedSpeeds);
     for_each_visible_port(current, node, [&](PortNum number, const Port& port) {
-      PortInfo info = port.info;
+      PortInfo info = valid_part_of(port.info);
       // Before matching, or the mask would let a requester test guesses.
       if (current.trust() != Trust::kSecretKey) info.set(PortInfo::kMKey, SecretKey{});
       if (hides_speeds && info.get(PortInfo::kLinkSpeedExtActive) != 0) show_as_qdr(info);
