@@ -29,7 +29,7 @@ struct Conditions {
   Duration longest_delay = std::chrono::seconds{1};
   /// SMPs that arrive twice.
   double repeated = 0;
-  /// SMP responses with a wrong header, which their receiver can notice.
+  /// SMP responses that are noise, with a header that shows it: a wrong field, or "busy".
   double corrupted = 0;
   /// SMP responses and traps with wrong data, which it often cannot.
   double garbled = 0;
@@ -98,6 +98,8 @@ struct Packet {
   Lid source_lid;
   PKey pkey;
   Gid source_gid;
+  /// The fabric made it, by repeating another.
+  bool is_copy = false;
 
   bool is_directed() const { return mad.get(Mad::kClass) == MadClass::kDirectedSmp; }
   bool is_smp() const { return is_smp_class(mad.get(Mad::kClass)); }

@@ -95,7 +95,7 @@ class RouteCheck {
             follow(source, target, lid, options_.credit_loops);
           }
         }
-        if (options_.switch_pairs) continue;
+        if (options_.switch_pairs || !options_.manager_pairs) continue;
         for (const PortId source : sources) {
           if (source == manager || target == manager) follow(source, target, lid, false);
         }

@@ -14,8 +14,10 @@ struct HealthOptions {
   /// The default is the fabric's `manager_port`.
   std::optional<PortId> seen_from;
   /// Switches must reach each other, and their own packets count towards credit loops. Otherwise
-  /// only routes between hosts do, and switches need only exchange packets with `seen_from`.
+  /// only routes between hosts do.
   bool switch_pairs = true;
+  /// Every end port must exchange packets with `seen_from`, as traps and SA queries need.
+  bool manager_pairs = true;
   bool credit_loops = true;
   /// The service level that a source end port uses towards a LID. The default is 0.
   std::function<unsigned(PortId source, Lid destination)> service_level;

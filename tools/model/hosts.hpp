@@ -23,7 +23,7 @@ class Hosts {
   explicit Hosts(Fabric& fabric);
   ~Hosts();
 
-  /// Any group but the broadcast group is created if need be, in the partition that its MGID names.
+  /// As IPoIB does, a host joins the broadcast group first, and creates others with its values.
   void join(PortId host, Gid mgid);
   void leave(PortId host, Gid mgid);
 

@@ -1,7 +1,7 @@
 // How a packet gets from its sender to an agent or a kernel. Its whole route is decided at the
 // moment it is sent; it arrives after the latency of each hop.
 #include <algorithm>
-#include <utility>
+
 
 #include "model/agent.hpp"
 #include "model/kernel.hpp"
@@ -29,9 +29,13 @@ bool passes_enforcement(const DevicePort& port, PKey key, bool inbound) {
 
 void corrupt_header(Mad& mad, Random& random) {
   const auto noise = static_cast<std::uint8_t>(random.between(1, 255));
-  constexpr std::array<std::size_t, 6> kVersionStatusAttributeAndModifier{2, 5, 16, 17, 22, 23};
-  mad.bytes[random.pick(kVersionStatusAttributeAndModifier)] ^= noise;
-  for (std::uint8_t& byte : mad.smp_data()) byte = static_cast<std::uint8_t>(random.next());
+  constexpr std::array<std::size_t, 5> kVersionAttributeAndModifier{2, 16, 17, 22, 23};
+  if (random.chance(0.2)) {
+    mad.set(Mad::kDirectedStatus, mad_status::kBusy);
+  } else {
+    mad.bytes[random.pick(kVersionAttributeAndModifier)] ^= noise;
+  }
+for (std::uint8_t& byte : mad.smp_data()) byte = static_cast<std::uint8_t>(random.next());
 }
 
 void garble_data(Mad& mad, Random& random) {
@@ -160,8 +164,8 @@ void Fabric::launch(Packet packet, const Journey& journey) {
       }
     }
   }
-  const auto shared = std::make_shared<Packet>(std::move(packet));
-  for (; copies > 0; --copies) {
+  for (; copies > 0; --copies, packet.is_copy = true) {
+    const auto shared = std::make_shared<Packet>(packet);
     clock_.after(delay, [this, shared, for_kernel, arrival = journey.at] {
       if (!device(arrival.device).powered) return;
       if (for_kernel) return Descriptor::dispatch(*this, end_port_of(arrival), *shared);
@@ -196,12 +200,12 @@ void Fabric::enqueue(PortId arrival, std::shared_ptr<Packet> packet) {
 }
 
 void Fabric::note_window(PortId end, PortId sender) {
-  const Packet* previous = nullptr;
+  
   unsigned window = 0;
   for (const auto& held : port(end).queued_smps) {
     const AttributeId attribute = held->mad.get(Mad::kAttribute);
-    const bool is_copy = std::exchange(previous, held.get()) == held.get();
-    if (held->sender == sender && !is_copy && !held->is_response() &&
+    
+    if (held->sender == sender && !held->is_copy && !held->is_response() &&
         attribute != AttributeId::kNodeInfo && attribute != AttributeId::kSmInfo) {
       ++window;
     }

@@ -76,7 +76,7 @@ Reply Console::health(Words words) const {
   if (!start) return {kExitBadUsage, start.error().message};
   const model::Health health = model::check_health(
       fabric_,
-      {.seen_from = *start, .switch_pairs = words[0] == "1", .credit_loops = words[1] == "1"});
+      {.seen_from = *start, .switch_pairs = words[0] == "1", .manager_pairs = false, .credit_loops = words[1] == "1"});
   if (health.is_healthy()) return {0, fmt::format("healthy: {} end ports\n", health.end_ports)};
   Reply reply{kExitUnhealthy};
   for (const std::string& fault : health.faults()) reply.text += fault + "\n";

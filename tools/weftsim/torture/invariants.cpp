@@ -11,6 +11,11 @@ using model::PortId;
 
 constexpr unsigned kDeviceWindow = 2;
 
+bool activates(const model::SmpEvent& set) {
+  return set.attribute() == AttributeId::kPortInfo &&
+         PortInfo::from(set.request.smp_data()).state() == PortState::kActive;
+}
+
 bool lids_overlap(const model::DevicePort& one, const model::DevicePort& other) {
   return one.owns(other.lid()) || other.owns(one.lid());
 }
@@ -18,6 +23,10 @@ bool lids_overlap(const model::DevicePort& one, const model::DevicePort& other) 
 }  // namespace
 
 Invariants::Invariants(World& world) : world_{world} {
+  world.fabric.on_request = [this](const model::SmpEvent& smp) {
+    look_ahead(smp);
+    return true;
+  };
   world.fabric.on_set = [this](const model::SmpEvent& set) { check_set(set); };
   const std::uint64_t key = world.scenario.options.keys.m_key.value();
   if (key == 0) return;
@@ -28,7 +37,29 @@ Invariants::Invariants(World& world) : world_{world} {
   };
 }
 
-Invariants::~Invariants() { world_.fabric.on_set = nullptr; }
+Invariants::~Invariants() {
+  world_.fabric.on_request = nullptr;
+  world_.fabric.on_set = nullptr;
+}
+
+void Invariants::look_ahead(const model::SmpEvent& smp) {
+  if (smp.is_set()) looping_before_ = looping_lids(smp);
+  std::set<PortId>& moved = world_.excuses.moved;
+  const unsigned hops = moved.empty() ? 0 : smp.request.get(Mad::kHopCount);
+  PortId at = smp.sender;
+  for (unsigned hop = 1; hop <= hops; ++hop) {
+    const PortId exit{at.device, smp.request.initial_path()[hop]};
+    const auto far = world_.fabric.port(exit).cable;
+    if (!far) return;
+    at = *far;
+    if (hop == hops && smp.attribute() == AttributeId::kNodeInfo) {
+      moved.erase(exit);
+      moved.erase(at);
+    } else if (smp.is_set() && moved.contains(exit)) {
+      world_.excuses.tampering = true;  // it went astray, and its sender cannot know yet
+    }
+  }
+}
 
 void Invariants::check_set(const model::SmpEvent& set) {
   check_writer(set);
@@ -38,13 +69,13 @@ void Invariants::check_set(const model::SmpEvent& set) {
                             world_.fabric.label(sent.widest_window_at), sent.widest_window));
   }
   if (world_.excuses.tampering) return;
-  const model::Device& device = world_.fabric.device(set.target.device);
-  if (set.attribute() == AttributeId::kLinearForwardingTable) {
-    check_loops(set.target.device, set.modifier() * 64, 64);
-  } else if (set.attribute() == AttributeId::kSwitchInfo) {
-    check_loops(set.target.device, 0, static_cast<unsigned>(device.lft.size()));
-  } else if (set.attribute() == AttributeId::kPortInfo) {
-    check_port(set);
+  for (const Lid lid : looping_lids(set)) {
+    if (looping_before_.contains(lid)) continue;
+    world_.fail(fmt::format("after a Set of {} at {}, {}", attribute_label(set.attribute()), world_.fabric.label(set.target),
+                            *model::forwarding_loop(world_.fabric, set.target.device, lid)));
+  }
+  if (set.attribute() == AttributeId::kPortInfo && (set.target.number != 0 || (set.modifier() & 0xFF) == 0)) {
+    check_lid(set.target, activates(set));
   }
 }
 
@@ -61,16 +92,6 @@ void Invariants::check_writer(const model::SmpEvent& set) {
       continue;
     contested_ =
         std::ranges::count(reachable_end_ports(world_.fabric, rival.port), set.target) != 0;
-  }
-}
-
-void Invariants::check_port(const model::SmpEvent& set) {
-  const model::Device& device = world_.fabric.device(set.target.device);
-  const unsigned number = set.modifier() & 0xFF;
-  const bool activates = PortInfo::from(set.request.smp_data()).state() == PortState::kActive;
-  if (!device.is_switch() || number == 0) return check_lid(set.target, activates);
-  if (activates) {
-    check_loops(set.target.device, 0, static_cast<unsigned>(device.lft.size()));
   }
 }
 
@@ -95,14 +116,18 @@ void Invariants::check_lid(PortId end, bool goes_live) {
   }
 }
 
-void Invariants::check_loops(model::DeviceId id, unsigned first_lid, unsigned lids) {
-  if (contested_) return;
-  for (unsigned lid = first_lid; lid < first_lid + lids; ++lid) {
-    if (!world_.fabric.device(id).exit_for(Lid{lid})) continue;
-    if (const auto loop = model::forwarding_loop(world_.fabric, id, Lid{lid})) {
-      return world_.fail(fmt::format("after a Set at {}, {}", world_.fabric.label({id, 0}), *loop));
+std::set<Lid> Invariants::looping_lids(const model::SmpEvent& set) const {
+  const model::Device& device = world_.fabric.device(set.target.device);
+  const bool writes_block = set.attribute() == AttributeId::kLinearForwardingTable;
+  std::set<Lid> looping;
+  if (contested_ || !(writes_block || activates(set) || set.attribute() == AttributeId::kSwitchInfo)) return looping;
+  const std::size_t first = writes_block ? set.modifier() * 64 : 0;
+  for (std::size_t lid = first; lid < (writes_block ? first + 64 : device.lft.size()); ++lid) {
+    if (device.exit_for(Lid{lid}) && model::forwarding_loop(world_.fabric, set.target.device, Lid{lid})) {
+      looping.insert(Lid{lid});
     }
   }
+  return looping;
 }
 
 }  // namespace weft::sim

@@ -12,14 +12,17 @@ class Invariants {
   ~Invariants();
 
  private:
-  void check_set(const model::SmpEvent& set);
+  void look_ahead(const model::SmpEvent& smp);
+ void check_set(const model::SmpEvent& set);
   void check_writer(const model::SmpEvent& set);
   void check_lid(model::PortId end, bool goes_live);
-  void check_loops(model::DeviceId id, unsigned first_lid, unsigned lids);
-  void check_port(const model::SmpEvent& set);
+  std::set<Lid> looping_lids(const model::SmpEvent& set) const;
+  
 
   World& world_;
   std::map<model::PortId, Lid> first_lids_;
+  /// Before the Set that is being served. A manager answers only for the loops that it makes.
+  std::set<Lid> looping_before_;
   /// Two managers have written at once, so neither could keep its tables consistent.
   bool contested_ = false;
 };

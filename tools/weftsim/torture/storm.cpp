@@ -176,7 +176,8 @@ void Storm::swap_cables() {
   world_.trace.say("{} moves to {}, and {} to {}", fabric_.label(one), fabric_.label(*other_far),
                    fabric_.label(other), fabric_.label(*one_far));
   world_.excuses.mistaken_identity = true;
-  fabric_.plug(one, *other_far);
+  world_.excuses.moved.insert({one, other, *one_far, *other_far});
+ fabric_.plug(one, *other_far);
   fabric_.plug(other, *one_far);
 }
 
@@ -226,7 +227,9 @@ void Storm::clone_device() {
   const DeviceId original = of_switches ? any_switch() : any_host().device;
   if (copy == original || has_seat(copy) || !may_lose_power(copy)) return;
   world_.excuses.mistaken_identity = true;
-  impostors_.emplace(copy, fabric_.device(copy));
+  // Sets for a switch may reach its twin.
+ world_.excuses.tampering |= of_switches;
+ impostors_.emplace(copy, fabric_.device(copy));
   cut_power(copy);
   world_.trace.say("{} takes the GUIDs of {}", name_of(copy), name_of(original));
   fabric_.copy_guids(copy, fabric_.device(original));

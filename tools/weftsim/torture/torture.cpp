@@ -1,5 +1,6 @@
 #include "weftsim/torture/torture.hpp"
 
+#include <sys/time.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -17,6 +18,7 @@ constexpr Duration kTimeToSettle = 200s;
 /// The audit, which alone finds what raises no trap, goes round in some tens of sweeps.
 constexpr unsigned kSweepsToSettle = 100;
 constexpr auto kProgressInterval = 2s;
+constexpr itimerval kCpuTimeForASeed{.it_value = {.tv_sec = 60}};
 
 std::string crash_notice;
 
@@ -63,7 +65,7 @@ void live_through_storm(World& world) {
 int torture(const TortureOptions& options) {
   using std::chrono::steady_clock;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  for (const int number : {SIGSEGV, SIGABRT, SIGFPE, SIGBUS, SIGILL})
+  for (const int number : {SIGSEGV, SIGABRT, SIGFPE, SIGBUS, SIGILL, SIGVTALRM})
     std::signal(number, announce_crash);
   const auto started = steady_clock::now();
   auto last_progress = started;
@@ -72,7 +74,8 @@ int torture(const TortureOptions& options) {
   std::uint64_t digest = 0;
   for (std::uint64_t done = 1; done <= options.runs; ++done) {
     const std::uint64_t seed = options.seed + done - 1;
-    crash_notice = fmt::format("seed {} crashed; {}", seed, replay_hint(seed));
+    crash_notice = fmt::format("seed {} crashed or hung; {}", seed, replay_hint(seed));
+    setitimer(ITIMER_VIRTUAL, &kCpuTimeForASeed, nullptr);
     const Scenario scenario = draw_scenario(seed);
     World world{scenario, options.trace};
     world.trace.say("seed {}: {}", seed, scenario.summary());
@@ -97,7 +100,9 @@ int torture(const TortureOptions& options) {
                  static_cast<double>(done) / std::chrono::duration<double>{now - started}.count());
     }
   }
-  fmt::print("{} seeds passed and {} failed; {} SMPs; digest {:016x}\n", options.runs - failures,
+  const itimerval off{};
+ setitimer(ITIMER_VIRTUAL, &off, nullptr);
+ fmt::print("{} seeds passed and {} failed; {} SMPs; digest {:016x}\n", options.runs - failures,
              failures, smps, digest);
   return failures == 0 ? 0 : 1;
 }

@@ -6,8 +6,8 @@
 namespace weft::sim {
 namespace {
 
-/// More tasks than any sweep needs, with the clock hardly moving, are a livelock.
-constexpr std::uint64_t kMostStepsInASecond = 5'000'000;
+/// Far more tasks than any storm's sweeps need in a second.
+constexpr std::uint64_t kMostStepsInASecond = 400'000;
 
 struct RunningSa {
   RunningSa(model::Fabric& fabric, model::SimManager& process)

@@ -27,6 +27,8 @@ struct Excuses {
   bool tampering = false;
   /// A directed route may lead to another device than its sender thinks.
   bool mistaken_identity = false;
+  /// Ports whose cable leads elsewhere since a manager last looked through them.
+  std::set<model::PortId> moved;
   /// Stored LIDs may have been lost.
   bool amnesia = false;
 };
