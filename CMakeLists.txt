@@ -3,6 +3,7 @@ project(weft VERSION 0.1.0 DESCRIPTION "An InfiniBand subnet manager" LANGUAGES 
 
 option(WEFT_PROGRAMS "Build the programs as well as the routing library" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" OFF)
+option(WEFT_FUZZ "Link the fuzz targets with libFuzzer; use the fuzz preset" OFF)
 option(WEFT_BENCHMARKS "Build the microbenchmarks" OFF)
 
 set(CMAKE_CXX_STANDARD 20)

@@ -20,7 +20,7 @@ struct TreeDemand {
     bool receives = true;
   };
 
-  std::uint8_t service_level = 0;
+  std::uint8_t lane = 0;
   std::vector<End> ends;
 };
 
@@ -60,6 +60,9 @@ class MulticastTrees {
   class Forest;
   std::unique_ptr<Forest> forest_;
 };
+
+/// The lane that each SL takes between switches. All zero if the engine tells no lanes apart.
+SlToVlTable lanes_between_switches(const Options& options, const Routes& routes);
 
 /// The SL for groups that have no reason to prefer one: a lane beyond those of the engine if it
 /// uses several and every link has one to spare, or else 0.

@@ -23,11 +23,12 @@ struct TreeUpdate {
 
 TreeUpdate update_trees(MulticastTrees& trees, const SubnetView& view,
                         const GroupsByMlid& changed) {
+  const SlToVlTable lanes = lanes_between_switches(*view.options, *view.routes);
   std::map<Lid, TreeDemand> demands;
   for (const auto& [mlid, groups] : changed) {
     TreeDemand& demand = demands[mlid];
     for (const auto& group : groups) {
-      demand.service_level = group->record.get(McMemberRecord::kServiceLevel);
+      demand.lane = lanes.get(lanes.lane_of(group->record.get(McMemberRecord::kServiceLevel)));
       group->members.for_each([&demand](Guid, const MulticastMember& member) {
         demand.ends.push_back({member.port, (member.join_state & kReceivingStates) != 0});
       });

@@ -67,8 +67,8 @@ struct BackboneSite {
 /// Each `variant` spreads over parallel ways differently.
 std::optional<Backbone> ordered_backbone(const BackboneSite& site, unsigned variant);
 
-/// A backbone whose turns were each checked against those of the unicast routes on one SL.
+/// A backbone whose turns were each checked against those of the unicast routes on one lane.
 /// It spans every switch, by unsafe links where it must.
-Backbone checked_backbone(const BackboneSite& site, std::uint8_t service_level);
+Backbone checked_backbone(const BackboneSite& site, std::uint8_t lane);
 
 }  // namespace weft

@@ -35,16 +35,16 @@ bool Backbones::refresh(const RoutesPtr& routes, const std::set<SwitchIndex>& sw
   return true;
 }
 
-const Backbone& Backbones::for_group(Lid mlid, std::uint8_t service_level) {
+const Backbone& Backbones::for_group(Lid mlid, std::uint8_t lane) {
   if (!ordered_.empty()) return ordered_[mlid.value() % ordered_.size()];
-  // Without a lane map, unicast takes the same turns on every SL, and SLs may share a lane.
-  if (!surveyed_->lanes) service_level = 0;
-  Backbone& backbone = checked_[service_level];
-  if (checked_are_fresh_.insert(service_level).second) {
+  // With one lane for routing, unicast takes the same turns on whichever lane QoS puts it.
+  if (surveyed_->lane_range() == LaneRange{}) lane = 0;
+  Backbone& backbone = checked_[lane];
+  if (checked_are_fresh_.insert(lane).second) {
     const std::vector<Vertex> centres = centres_for(backbone, 0);
-    backbone = centres.empty() ? Backbone{}
-                               : checked_backbone({*graph_, *surveyed_, needed_, centres, backbone},
-                                                  service_level);
+    backbone = centres.empty()
+                   ? Backbone{}
+                   : checked_backbone({*graph_, *surveyed_, needed_, centres, backbone}, lane);
   }
   return backbone;
 }

@@ -17,7 +17,7 @@ class Backbones {
   /// hosts. Returns false, having done next to nothing, if they were good as they were.
   bool refresh(const RoutesPtr& routes, const std::set<SwitchIndex>& switches);
 
-  const Backbone& for_group(Lid mlid, std::uint8_t service_level);
+  const Backbone& for_group(Lid mlid, std::uint8_t lane);
 
  private:
   bool still_hold_for(const Routes& routes) const;
@@ -36,7 +36,7 @@ class Backbones {
   std::size_t most_central_count_ = 0;
 
   std::vector<Backbone> ordered_;
-  /// By SL. Each is grown when it is first asked for, from the one that it replaces.
+  /// By lane. Each is grown when it is first asked for, from the one that it replaces.
   std::map<std::uint8_t, Backbone> checked_;
   std::set<std::uint8_t> checked_are_fresh_;
 };

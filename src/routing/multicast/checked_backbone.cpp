@@ -8,10 +8,10 @@
 namespace weft {
 namespace {
 
-// The turns that unicast takes on one SL.
+// The turns that unicast takes on one lane.
 class UnicastTurns {
  public:
-  UnicastTurns(const SwitchGraph& graph, const Routes& routes, std::uint8_t service_level)
+  UnicastTurns(const SwitchGraph& graph, const Routes& routes, std::uint8_t lane)
       : graph_{graph},
         exits_{*graph.topology},
         link_of_exit_(exits_.size(), kNoLink),
@@ -31,7 +31,7 @@ class UnicastTurns {
         for (Vertex v = 0; v < graph.size(); ++v) {
           if ((graph.host_count(v) > 0) != from_hosts) continue;
           const SwitchIndex from = graph.slot(v);
-          if (!routes.lanes || routes.lanes->service_level(from, target.lid) == service_level) {
+          if (!routes.lanes || routes.lanes->service_level(from, target.lid) == lane) {
             follow(tree, from, turns);
           }
         }
@@ -137,8 +137,8 @@ class CheckedBackboneGrower {
 
 }  // namespace
 
-Backbone checked_backbone(const BackboneSite& site, std::uint8_t service_level) {
-  const UnicastTurns turns{site.graph, site.routes, service_level};
+Backbone checked_backbone(const BackboneSite& site, std::uint8_t lane) {
+  const UnicastTurns turns{site.graph, site.routes, lane};
   AcyclicDependencies of_hosts{site.graph.links.size()};
   turns.add_to(of_hosts, true);
   AcyclicDependencies of_all = of_hosts;

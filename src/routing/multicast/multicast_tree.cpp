@@ -9,6 +9,20 @@
 #include "routing/multicast/table_editor.hpp"
 
 namespace weft {
+namespace {
+
+std::uint8_t fewest_operational_vls(const Topology& topology) {
+  std::uint8_t code = 5;
+  for (const auto& node : topology.switches) {
+    if (!node) continue;
+    for (const Port& port : node->ports) {
+      if (port.peer.is_switch()) code = std::min(code, port.operational_vls);
+    }
+  }
+  return code;
+}
+
+}  // namespace
 
 class MulticastTrees::Forest {
  public:
@@ -68,7 +82,7 @@ class MulticastTrees::Forest {
   };
 
   struct Tree {
-    std::uint8_t service_level = 0;
+    std::uint8_t lane = 0;
     /// These three are sorted. The switches with members, and the ports that receive.
     std::vector<SwitchIndex> ends;
     std::vector<Exit> deliveries;
@@ -102,7 +116,7 @@ class MulticastTrees::Forest {
     for (const SwitchIndex end : tree.ends) {
       if (--trees_ending_at_[end] == 0) trees_ending_at_.erase(end);
     }
-    tree.service_level = demand.service_level;
+    tree.lane = demand.lane;
     tree.ends.clear();
     tree.deliveries.clear();
     for (const TreeDemand::End& end : demand.ends) {
@@ -153,7 +167,7 @@ class MulticastTrees::Forest {
     std::vector<Exit> exits = tree.deliveries;
     std::vector<SwitchIndex> switches = tree.ends;
     if (tree.ends.size() > 1) {
-      const Backbone& backbone = backbones_.for_group(mlid, tree.service_level);
+      const Backbone& backbone = backbones_.for_group(mlid, tree.lane);
       for (const SwitchIndex branch : branches_joining(tree.ends, backbone)) {
         const Backbone::Uplink& uplink = backbone.uplinks[branch];
         exits.push_back({branch, uplink.port, true});
@@ -225,16 +239,16 @@ const MulticastTables& MulticastTrees::tables() const { return forest_->tables()
 Lid MulticastTrees::highest_mlid() const { return forest_->highest_mlid(); }
 std::vector<std::string> MulticastTrees::problems() const { return forest_->problems(); }
 
+SlToVlTable lanes_between_switches(const Options& options, const Routes& routes) {
+  if (routes.lane_range() == LaneRange{}) return {};
+  const Port narrowest{.operational_vls = fewest_operational_vls(*routes.topology)};
+  return wanted_qos(options, PortRole::kSwitchExternal, narrowest, routes.lane_range())->sl_to_vl;
+}
+
 std::uint8_t spare_service_level(const Routes& routes) {
   const LaneRange engine = routes.lane_range();
   if (engine.first > 0 || engine.count <= 1) return 0;
-  unsigned lanes = 15;
-  for (const auto& node : routes.topology->switches) {
-    if (!node) continue;
-    for (const Port& port : node->ports) {
-      if (port.peer.is_switch()) lanes = std::min(lanes, lane_count(port.operational_vls));
-    }
-  }
+  const unsigned lanes = lane_count(fewest_operational_vls(*routes.topology));
   // The last lane stays free longest if the engine comes to need more.
   return static_cast<std::uint8_t>(lanes > engine.count ? lanes - 1 : 0);
 }

@@ -1,1 +1,1 @@
-weft_test(multicast weft::actors)
+weft_test(multicast weft::model weft::sa)

@@ -1,0 +1,115 @@
+// The whole manager with its SA, judged by what the model's devices hold.
+
+#include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "model/hosts.hpp"
+#include "model/simulation.hpp"
+#include "weft/config/partitions.hpp"
+#include "weft/sa/administrator.hpp"
+#include "weft/wire/mgid.hpp"
+
+namespace weft::model {
+namespace {
+
+using namespace std::chrono_literals;
+
+ManagerSetup with_administrator(Fabric& fabric) {
+  struct Administrator {
+    Administrator(Fabric& fabric, SimManager& sm)
+        : port{fabric, sm.port(), ModelPort::Role::kAdministrator},
+          sa{{sm.loop(), port, sm.loop(), sm.workers()}, sm.manager()} {}
+    ModelPort port;
+    SubnetAdministrator sa;
+  };
+  return {.before_start = [&fabric](SimManager& sm) {
+    return std::make_shared<Administrator>(fabric, sm);
+  }};
+}
+
+class MulticastOnModel : public testing::Test {
+ protected:
+  void start(Options options = {}) {
+    spdlog::set_level(spdlog::level::off);
+    sm.emplace(fabric, fabric.manager_port(), std::move(options), with_administrator(fabric));
+    settle();
+  }
+
+  void settle() {
+    ASSERT_TRUE(sm->settles_within(30s)) << sm->faults();
+    fabric.run_for(20s);
+  }
+
+  void expect_members(Gid group, const std::vector<PortId>& members) {
+    for (const PortId sender : members) {
+      const auto mlid = hosts.mlid_of(sender, group);
+      ASSERT_TRUE(mlid) << fabric.label(sender);
+      auto reached = multicast_receivers(fabric, sender, *mlid);
+      ASSERT_TRUE(reached) << reached.error().message;
+      reached->push_back(sender);
+      ASSERT_TRUE(
+          std::is_permutation(reached->begin(), reached->end(), members.begin(), members.end()))
+          << fabric.label(sender) << " reaches " << reached->size() - 1;
+    }
+  }
+
+  SimFabric fabric{"tree3:4"};
+  Hosts hosts{fabric};
+  const std::vector<PortId> everyone = fabric.hosts();
+  std::optional<SimManager> sm;
+};
+
+TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
+  start();
+  EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0U);
+  fabric.conditions.loss = 0.02;
+  for (const PortId host : everyone) hosts.join(host, kBroadcastMgid);
+  settle();
+  expect_members(kBroadcastMgid, everyone);
+
+  for (const PortId trunk : fabric.trunks()) {
+    SCOPED_TRACE(fabric.label(trunk));
+    fabric.unplug(trunk);
+    settle();
+    expect_members(kBroadcastMgid, everyone);
+    fabric.replug(trunk);
+    settle();
+  }
+  for (const DeviceId device : fabric.switches()) {
+    SCOPED_TRACE(fabric.label({device, 0}));
+    fabric.reboot(device);
+    fabric.run_for(1s);
+    settle();
+    expect_members(kBroadcastMgid, everyone);
+  }
+  sm.reset();
+  start();
+  expect_members(kBroadcastMgid, everyone);
+}
+
+TEST_F(MulticastOnModel, AReloadTakesAHostOutOfItsPartitionsGroup) {
+  const auto options_for = [this](const std::vector<PortId>& members) {
+    std::string text = "store=0x21, ipoib, defmember=full :";
+    for (const PortId host : members) text += fmt::format(" {},", fabric.port(host).guid);
+    return Options{.partitions =
+                       std::make_shared<PartitionPolicy>(*parse_partitions({"", text + ";"}))};
+  };
+  const Gid group = mgid::broadcast(PKey{0x8021});
+  std::vector<PortId> members{everyone[1], everyone[6], everyone[12]};
+  start(options_for(members));
+  for (const PortId host : everyone) hosts.join(host, group);
+  settle();
+  expect_members(group, members);
+
+  members.pop_back();
+  fabric.counters = {};
+  (*sm)->reconfigure(std::make_shared<Options>(options_for(members)));
+  settle();
+  expect_members(group, members);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kPKeyTable).sets, 2U) << "the host and its switch port";
+}
+
+}  // namespace
+}  // namespace weft::model

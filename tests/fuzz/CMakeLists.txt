@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(WEFT_FUZZ)
+  add_executable(weft_fuzz ${sources})
+  target_link_options(weft_fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  # Without libFuzzer they are only compiled, so that they keep up with the code.
+  add_library(weft_fuzz OBJECT ${sources})
+  target_compile_options(weft_fuzz PRIVATE -O0)
+endif()
+target_link_libraries(weft_fuzz PRIVATE weft::model weft::sa)
+weft_strict_warnings(weft_fuzz)
