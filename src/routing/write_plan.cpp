@@ -39,11 +39,13 @@ class WritePlanner {
         switches_{wanted.topology->switches},
         slots_(switches_.size()) {}
 
-  void plan_block(std::span<const StaleBlock> stale) {
+  /// For a large plan, looking at every port is quicker than following every old entry.
+  void plan_block(std::span<const StaleBlock> stale, bool is_large_plan) {
     index_ = stale.front().index;
     open_.clear();
     for (const StaleBlock& block : stale) open(block.at);
-    disarm();
+    if (!is_large_plan || any_link_inactive()) disarm();
+
     for (std::size_t wave = 0; !open_.empty(); ++wave) plan_wave(wave);
   }
 
@@ -139,6 +141,17 @@ class WritePlanner {
     slots_[at].write_early = true;
   }
 
+  /// Such a path delivers nothing yet, so clearing an entry on it loses nothing.
+  bool old_path_wakes(SwitchIndex at, std::size_t column) {
+    for (std::size_t hop = 0; hop < slots_.size(); ++hop) {
+      const std::uint8_t port = slot(at).in_force(column);
+      if (beyond(at, port) == kEndOfPath) break;
+      if (is_inactive_switch_link(switches_[at]->ports[port])) return true;
+      at = beyond(at, port);
+    }
+    return false;
+  }
+
   void walk_old_path(SwitchIndex from, std::size_t column) {
     const LidMask bit = lid_bit(column);
     trail_.clear();
@@ -146,13 +159,10 @@ class WritePlanner {
     while (at != kEndOfPath && (slot(at).walked & bit) == 0) {
       slots_[at].walked |= bit;
       trail_.push_back(at);
-      const std::uint8_t port = slots_[at].in_force(column);
-      const SwitchIndex next = beyond(at, port);
+      const SwitchIndex next = beyond(at, slots_[at].in_force(column));
       if (next != kEndOfPath && (slots_[at].pending & bit) != 0 && goes_up(next, at)) {
         const std::uint8_t onward = slot(next).in_force(column);
-        if (goes_up(next, beyond(next, onward)) &&
-            (is_inactive_switch_link(switches_[at]->ports[port]) ||
-             is_inactive_switch_link(switches_[next]->ports[onward]))) {
+        if (goes_up(next, beyond(next, onward)) && old_path_wakes(at, column)) {
           return clear_entry(at, column);
         }
       }
@@ -174,8 +184,8 @@ class WritePlanner {
       if (!goes_up(at, beyond(at, exit)) || goes_up(at, beyond(at, (*one.wanted)[column]))) return;
       for (const Port& port : ports) {
         if (!port.peer.is_switch() || !goes_up(at, port.peer.index)) continue;
-        if (!is_inactive_switch_link(port) && !is_inactive_switch_link(ports[exit])) continue;
-        if (slot(port.peer.index).in_force(column) == port.peer_port.value()) {
+        if (slot(port.peer.index).in_force(column) == port.peer_port.value() &&
+            (is_inactive_switch_link(port) || old_path_wakes(at, column))) {
           return clear_entry(at, column);
         }
       }
@@ -302,7 +312,7 @@ WritePlan plan_writes(const Routes& wanted, std::span<const InstalledLft> instal
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
                                   [&](StaleBlock block) { return block.index != first->index; });
-    planner.plan_block({first, end});
+    planner.plan_block({first, end}, stale.size() > wanted.lfts.size());
     first = end;
   }
   return std::move(planner).finish();

@@ -70,8 +70,9 @@ struct Verdict {
 /// set. The order is a hint that is checked, never trusted; a wrong one costs only time.
 Verdict verify(const Routes& routes, Parallel& parallel = Parallel::serial());
 
-/// The same verdict, at the cost of what changed if `earlier` is certified by the same order.
-/// One difference: if switch traffic was off the order already, its credit loops are not sought.
+/// The same verdict, at the cost of what changed since `earlier` if the order or the lanes have
+/// not. If switch traffic had a credit loop or was off the order already, that part is not kept
+/// exact.
 Verdict reverify(const Routes& routes, const Verdict& earlier,
                  Parallel& parallel = Parallel::serial());
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "routing/engine.hpp"
 #include "routing/repair/state.hpp"
 #include "weft/routing/repair.hpp"
 
@@ -51,7 +50,7 @@ class Adoption {
       : fresh_{fresh},
         options_{options},
         context_{context},
-        rules_{rules_for(fresh.engine, options)},
+
         routes_{std::move(found)},
         network_{routes_},
         verdict_{verify(routes_, *context.parallel)} {}
@@ -59,13 +58,15 @@ class Adoption {
   Result<Pass> run() {
     const bool as_new = routes_.lfts == fresh_.lfts;
     if (!as_new) {
+      const Verdict standard = verify(fresh_, *context_.parallel);
+      rules_ = rules_for(standard);
       if (Result<> step = find_holes(); !step) return step.error();
-      if (Result<> step = check_safety(); !step) return step.error();
+      if (Result<> step = check_safety(standard); !step) return step.error();
       find_order();
       if (Result<> step = mend(); !step) return step.error();
       if (Result<> step = check_balance(); !step) return step.error();
     }
-    RepairState state = state_for(routes_, std::move(network_), std::move(verdict_));
+    RepairState state = state_for(routes_, std::move(network_), verdict_);
     if (!as_new) {
       Layer baseline = *state.baseline;
       set_counted_loads(baseline.books, std::move(loads_));
@@ -108,7 +109,7 @@ class Adoption {
     return {};
   }
 
-  Result<> check_safety() {
+  Result<> check_safety(const Verdict& standard) {
     if (verdict_.forwarding_loops > 0) return fail("they have a forwarding loop");
     if (!verdict_.host_credit_loop.empty()) {
       // The SLs of the last manager are in no table, so they are worked out again.
@@ -117,10 +118,7 @@ class Adoption {
       }
     }
     const Guarded guarded = guarded_by(verdict_);
-    if (guarded != Guarded::kAll && guarded < guarded_by(verify(fresh_, *context_.parallel))) {
-      if (guarded == Guarded::kNone && find_engine(routes_.engine)->promises_no_credit_loop) {
-        return fail("they have a credit loop");
-      }
+    if (guarded < guarded_by(standard)) {
       if (guarded == Guarded::kNone || (fresh_.order && !rules_.switch_traffic_may_leave_order)) {
         return fail("they have a credit loop that new ones would not");
       }

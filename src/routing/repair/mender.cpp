@@ -19,15 +19,14 @@ Mender::Mender(const Network& network, Routes& routes, Loads& loads, const Mendi
       rules_{rules},
       order_{routes.order.get()},
       sites_(network.size()),
-      blocks_(network.size()) {}
+      entries_{routes.lfts} {}
 
 void Mender::mend(std::span<const Suspect> suspects) {
   ++turn_;
   lid_ = suspects.front().lid;
   home_ = network_.homes[lid_.value()];
   loosened_.clear();
-  weigh_every_choice_ = false;
-  lawless_ = rules_.switch_traffic_may_leave_order && order_ && !home_.is_host();
+  weigh_every_choice_ = lawless_ = false;
 
   Site& home = site(home_.at);
   home.depth = 0;
@@ -44,18 +43,14 @@ void Mender::mend(std::span<const Suspect> suspects) {
   for (std::size_t place = 0; rules_.baseline && place < loosened_.size(); ++place) {
     if (baseline_is_whole(loosened_[place])) restore(loosened_[place]);
   }
-  while (!reattach() && open_a_way_down()) {
-  }
-  if (loose_count_ > 0) give_up_on_rules();
+  const auto reattach_all = [&] {
+    while (!reattach() && open_a_way_down()) {
+    }
+    if (loose_count_ > 0) give_up_on_rules();
+  };
+  reattach_all();
+  if (home_.is_host() && !rules_.turns && loosen_overloaded_spares()) reattach_all();
   commit();
-}
-
-void Mender::open(SwitchIndex at) {
-  CachedBlock& block = blocks_[at];
-  const std::size_t index = lid_.value() / kLidsPerBlock;
-  if (block.index != index) block = {index, routes_.lfts[at].block(index).data()};
-  const std::uint8_t port = block.ports[lid_.value() % kLidsPerBlock];
-  sites_[at] = {.turn = turn_, .port = port, .old_port = port};
 }
 
 /// For a site that is not loose. Its path may still end nowhere, if it always did.
@@ -73,10 +68,6 @@ std::uint32_t Mender::depth(SwitchIndex at) {
     one.crooked = sites_[at].crooked || turns_wrongly(trail_.back(), at, next(at));
   }
   return links;
-}
-
-bool Mender::turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
-  return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
 }
 
 void Mender::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn) {
@@ -179,133 +170,29 @@ void Mender::restore(SwitchIndex at) {
   attach(at, port);
 }
 
-/// True if nothing is left loose.
-bool Mender::reattach() {
-  for (const SwitchIndex at : loosened_) {
-    if (!sites_[at].loose) continue;
-    sites_[at].least_depth = 0;
-    sites_[at].depth = kUnmeasured;
-    enqueue(at, loose_count_ == 1 ? 1 : gather_candidates(at));
-  }
-  while (!queue_.empty()) {
-    const auto [queued_depth, at] = queue_.top();
-    queue_.pop();
-    if (sites_[at].loose && sites_[at].depth == queued_depth) try_to_attach(at);
-  }
-  return loose_count_ == 0;
-}
-
-void Mender::enqueue(SwitchIndex at, std::uint32_t depth) {
-  if (depth >= sites_[at].depth) return;
-  sites_[at].depth = depth;
-  queue_.emplace(depth, at);
-}
-
-void Mender::try_to_attach(SwitchIndex at) {
-  Site& one = sites_[at];
-  const std::uint32_t due = loose_count_ == 1 ? kUnmeasured : one.depth;
-  one.depth = kUnmeasured;
-  const std::uint32_t shortest = gather_candidates(at);
-  if (shortest > due || candidates_.empty()) return enqueue(at, shortest);
-
-  add_traffic(at, -one.carried);
-  rank_candidates(at);
-  const Candidate* chosen = first_admitted(at);
-  if (!chosen) {
-    add_traffic(at, one.carried);
-    one.least_depth = shortest + 1;
-    return enqueue(at, shortest + 1);
-  }
-  attach(at, chosen->port);
-  if (loose_count_ == 0) return;
-  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
-    if (sites_[neighbour].turn == turn_ && sites_[neighbour].loose)
-      enqueue(neighbour, one.depth + 1);
-  });
-}
-
-/// Lists the ports that join the attached sites soonest, and returns the depth that they give.
-std::uint32_t Mender::gather_candidates(SwitchIndex at) {
-  candidates_.clear();
-  std::uint32_t shortest = kUnmeasured;
-  network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
-    const Site& other = site(neighbour);
-    if (other.loose) return;
-    const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
-    if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
-    if (!lawless_ && (other.crooked || turns_wrongly(at, neighbour, next(neighbour)))) return;
-    if (std::exchange(shortest, beyond + 1) != beyond + 1) candidates_.clear();
-    candidates_.push_back({.port = port});
-  });
-  return shortest;
-}
-
-void Mender::rank_candidates(SwitchIndex at) {
-  const Site& one = sites_[at];
-  const bool weighed = one.carried != 0 || (weigh_every_choice_ && home_.is_host());
-  if (!weighed || rules_.variation != 0) {
-    const std::size_t first =
-        rules_.variation != 0 ? (rules_.variation * (at + 1) * 0x9E3779B1U) >> 16 : lid_.value();
-    std::swap(candidates_.front(), candidates_[first % candidates_.size()]);
-    if (rules_.variation != 0) return;
-  } else {
-    for (Candidate& candidate : candidates_) {
-      candidate.busiest = INT32_MIN;
-      // Every site on the way has been opened, and its link is usable.
-      SwitchIndex from = at;
-      for (std::uint8_t port = candidate.port; from != home_.at; port = sites_[from].port) {
-        const Exit exit = cabling_.exit(from, port);
-        candidate.busiest = std::max<std::int64_t>(candidate.busiest, loads_[exit]);
-        candidate.total += loads_[exit];
-        from = cabling_.peer[exit];
-      }
+// An entry that no host used was not balanced by the engine, and can change without moving a path.
+bool Mender::loosen_overloaded_spares() {
+  for (std::size_t place = 0; place < loosened_.size(); ++place) {
+    const SwitchIndex from = loosened_[place];
+    if (senders(from) == 0 || !sites_[from].displaced || sites_[from].loose) continue;
+    for (SwitchIndex at = next(from); at != kNobody && at != home_.at; at = next(at)) {
+      if (sites_[at].weighed || loads_[cabling_.exit(at, sites_[at].port)] <= rules_.tolerated_load)
+        continue;
+      sites_[at].weighed = true;
+      if (!sites_[at].loose && !carries_intact_paths(at)) loosen(at);
     }
-    const auto sorted_end = rules_.turns ? candidates_.end() : candidates_.begin() + 1;
-    std::partial_sort(candidates_.begin(), sorted_end, candidates_.end());
   }
-  const auto same =
-      std::find_if(candidates_.begin(), candidates_.end(),
-                   [&](const Candidate& other) { return other.port == one.old_port; });
-  if (same != candidates_.end() && (same->busiest <= candidates_.front().busiest ||
-                                    same->busiest + one.carried <= rules_.tolerated_load)) {
-    std::rotate(candidates_.begin(), same, same + 1);
-  }
+  if (loose_count_ > 0) weigh_loose_sites();
+  return loose_count_ > 0;
 }
 
-const Mender::Candidate* Mender::first_admitted(SwitchIndex at) {
-  const bool guarded = rules_.guarded == Guarded::kAll || senders(at) > 0;
-  if (!rules_.turns || !guarded || lawless_) return candidates_.data();
-  const std::size_t lane = lane_of(routes_, at, lid_);
-  // Each new turn narrows the choice for the routes still to come, and lanes leave little room.
-  for (std::size_t place = 0; routes_.lanes && place < candidates_.size(); ++place) {
-    trace(at, candidates_[place].port);
-    if (rules_.turns->has(lane, path_)) return &candidates_[place];
-  }
-  for (const Candidate& candidate : candidates_) {
-    trace(at, candidate.port);
-    if (rules_.turns->try_add(network_, lane, path_)) return &candidate;
-  }
-  return nullptr;
-}
-
-void Mender::trace(SwitchIndex at, std::uint8_t port) {
-  path_.clear();
-  for (; at != home_.at; port = sites_[at].port) {
-    path_.push_back(cabling_.exit(at, port));
-    at = cabling_.peer[path_.back()];
-  }
-}
-
-/// Its traffic must have been taken off its old path.
-void Mender::attach(SwitchIndex at, std::uint8_t port) {
-  Site& one = sites_[at];
-  one.port = port;
-  const SwitchIndex through = network_.next(at, port);
-  one.depth = depth(through) + 1;
-  one.crooked = sites_[through].crooked || turns_wrongly(at, through, next(through));
-  one.loose = false;
-  --loose_count_;
-  add_traffic(at, one.carried);
+bool Mender::carries_intact_paths(SwitchIndex at) {
+  bool found = senders(at) > 0 && !site(at).displaced;
+  network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
+    found = found || (site(neighbour).port == cabling_.peer_port[cabling_.exit(at, port)] &&
+                      carries_intact_paths(neighbour));
+  });
+  return found;
 }
 
 // A site with no way up needs a path that only goes down, and entries that go up may be in its way.
@@ -375,7 +262,7 @@ void Mender::commit() {
   for (const SwitchIndex at : loosened_) {
     if (sites_[at].port == sites_[at].old_port) continue;
     routes_.lfts[at].set_port(lid_, PortNum{sites_[at].port});
-    blocks_[at] = {};
+    entries_.forget(at);
   }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <queue>
 #include <span>
 #include <vector>
 
+#include "routing/repair/entry_reader.hpp"
 #include "routing/repair/traffic.hpp"
 
 namespace weft::repair {
@@ -15,6 +17,8 @@ struct MendingRules {
   /// For tables with no order. It gains the turns that are taken.
   TurnGraph* turns = nullptr;
   Guarded guarded = Guarded::kNone;
+  /// Longer routes are preferred to new turns, which leaves the most room for other routes.
+  bool thrifty = false;
   /// A route between hosts that `turns` leaves no way for takes one regardless.
   bool may_risk_credit_loops = false;
   /// Intact routes may move for the sake of traffic from or to switches.
@@ -28,6 +32,12 @@ struct MendingRules {
   /// Varies the choice between equally short routes; 0 takes the least loaded.
   std::uint32_t variation = 0;
 };
+
+/// A different pseudo-random ranking of the numbers for each variation.
+constexpr std::uint32_t scattered(std::uint32_t number, std::uint32_t variation) {
+  const std::uint32_t mixed = (number + variation * 0x632BE5ABU) * 0x9E3779B1U;
+  return (mixed ^ mixed >> 15) * 0x85EBCA6BU;
+}
 
 /// An entry that may be wrong.
 struct Suspect {
@@ -67,6 +77,10 @@ class Mender {
     std::uint8_t old_port = 0;
     bool loose = false;
     bool listed = false;
+    /// It lost its path and was given another.
+    bool displaced = false;
+    /// Its port was chosen, or left alone, in view of the traffic through it.
+    bool weighed = false;
     /// Its path turns against the order somewhere. Known once its depth is.
     bool crooked = false;
     Answer baseline_whole = Answer::kUnknown;
@@ -80,20 +94,20 @@ class Mender {
     auto operator<=>(const Candidate&) const = default;
   };
 
-  struct CachedBlock {
-    std::size_t index = kMaxLftBlocks;
-    const std::uint8_t* ports = nullptr;
-  };
-
   Site& site(SwitchIndex at) {
-    if (sites_[at].turn != turn_) open(at);
+    if (sites_[at].turn != turn_) {
+      const std::uint8_t port = entries_.entry(at, lid_);
+      sites_[at] = {.turn = turn_, .port = port, .old_port = port};
+    }
     return sites_[at];
   }
-  void open(SwitchIndex at);
+
   SwitchIndex next(SwitchIndex at) { return network_.next(at, site(at).port); }
   std::uint32_t depth(SwitchIndex at);
   std::int32_t senders(SwitchIndex at) const { return home_.is_host() ? network_.senders[at] : 0; }
-  bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const;
+  bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
+    return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
+  }
 
   void inspect(SwitchIndex at, bool reconsider, bool mind_the_turn = true);
   void inspect_all(bool reconsider);
@@ -105,6 +119,7 @@ class Mender {
   void restore(SwitchIndex at);
 
   bool reattach();
+  bool grow_outwards(std::size_t paths_with_new_turns);
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
   std::uint32_t gather_candidates(SwitchIndex at);
@@ -113,6 +128,8 @@ class Mender {
   void trace(SwitchIndex at, std::uint8_t port);
   void attach(SwitchIndex at, std::uint8_t port);
 
+  bool loosen_overloaded_spares();
+  bool carries_intact_paths(SwitchIndex at);
   bool open_a_way_down();
   void give_up_on_rules();
   void commit();
@@ -129,8 +146,9 @@ class Mender {
   std::uint32_t turn_ = 0;
   bool weigh_every_choice_ = false;
   bool lawless_ = false;
+  std::size_t new_turns_left_ = 0;
   std::vector<Site> sites_;
-  std::vector<CachedBlock> blocks_;
+  EntryReader entries_;
   /// Every site that has been loose.
   std::vector<SwitchIndex> loosened_;
   std::size_t loose_count_ = 0;

@@ -10,8 +10,9 @@
 namespace weft::repair {
 namespace {
 
-/// How often detours are sought afresh before any pair is given another SL.
-constexpr std::uint32_t kDetourVariations = 4;
+/// How often detours are sought afresh before any pair is given another SL, and before a full pass.
+constexpr std::uint32_t kDetourAttempts = 8;
+constexpr std::uint32_t kLaneAttempts = 4;
 
 Error cancelled() { return fail("the routing pass was cancelled"); }
 
@@ -119,7 +120,7 @@ class Rerouting {
     if (!suspects.empty()) {
       const Network whole = network_.without_faults();
       if (baseline.routes.lanes) copy_from_neighbours(whole, baseline.routes, changes_.rehomed);
-      MendingRules rules = rules_for(baseline.routes.engine, options_);
+      MendingRules rules = baseline.books.rules;
       rules.may_risk_credit_loops = !find_engine(baseline.routes.engine)->promises_no_credit_loop;
       if (!mend_layer(whole, baseline, rules, std::move(suspects), context_.stop)) return false;
     }
@@ -133,6 +134,7 @@ class Rerouting {
     const bool is_overlay = start_.routes.order && !state_.detached;
     if (!network_.has_faults() || (mended && !is_overlay)) {
       start_ = *state_.baseline;
+      from_baseline_ = true;
       kind_ = std::exchange(state_.detached, false) ? PassKind::kFull : PassKind::kRepair;
       changes_.lost.clear();
       if (network_.has_faults()) changes_.lost = network_.lost_links();
@@ -190,32 +192,42 @@ class Rerouting {
       change_order(network_, layer.routes, reconnected(network_, books.first_order, books.roots),
                    suspects);
     }
-    if (!mend(layer, rules_for(layer.routes.engine, options_), std::move(suspects))) return {};
+    if (!mend(layer, books.rules, std::move(suspects))) return {};
     return verified(std::move(layer));
   }
 
   std::optional<Pass> repair_by_turns() {
-    MendingRules rules = rules_for(start_.routes.engine, options_);
-    const bool promised = find_engine(start_.routes.engine)->promises_no_credit_loop;
+    MendingRules rules = start_.books.rules;
     const bool has_choices = !suspects_.empty() || !newcomers_.empty();
-    for (std::uint32_t attempt = 0; attempt <= (has_choices ? kDetourVariations : 0); ++attempt) {
+    for (std::uint32_t attempt = 0; attempt < (has_choices ? kDetourAttempts : 1); ++attempt) {
       // Only the first attempt also respects the turns of the paths that broke.
       if (attempt == 1 && start_.books.guarded != Guarded::kNone) {
         start_.books.turns =
             std::make_shared<const TurnGraph>(network_, start_.routes, start_.books.guarded);
       }
-      rules.variation = attempt <= 1 ? 0 : attempt;
+      rules.thrifty = attempt >= 2;
+      rules.variation = attempt >= 3 ? attempt : 0;
       Layer layer = start_;
       if (!mend(layer, rules, suspects_)) return {};
       if (auto pass = verified(std::move(layer))) return pass;
     }
-    rules.variation = 0;
     rules.may_risk_credit_loops = true;
+    for (std::uint32_t attempt = 0; attempt < kLaneAttempts; ++attempt) {
+      rules.thrifty = attempt > 0;
+      rules.variation = attempt / 2 * attempt;
+      if (auto pass = repair_regardless(rules)) return pass;
+    }
+    return {};
+  }
+
+  /// Takes detours that close credit loops, and opens these again with other SLs if the engine can.
+  std::optional<Pass> repair_regardless(const MendingRules& rules) const {
     Layer layer = start_;
     if (!mend(layer, rules, suspects_)) return {};
     layer.books.turns = nullptr;
     layer.books.turns_exact = false;
-    if (!promised) return verified(std::move(layer));
+    if (!find_engine(layer.routes.engine)->promises_no_credit_loop)
+      return verified(std::move(layer));
     const auto changed = reassign_lanes(network_, layer.routes, start_.routes.lfts, options_);
     if (!changed) return {};
     std::optional<Pass> pass = verified(std::move(layer));
@@ -233,7 +245,7 @@ class Rerouting {
     Routes& routes = pass.routes;
     routes.topology = topology_;
     routes.top_lid = std::max({routes.top_lid, previous_.top_lid, network_.top_lid()});
-    Verdict verdict = reverify(routes, state_.verdict, *context_.parallel);
+    Verdict verdict = reverify(routes, nearest_verdict(), *context_.parallel);
     if (!keeps_promise(routes.engine, verdict) || (routes.order && !verdict.certified)) return {};
 
     if (kind_ == PassKind::kRepair) {
@@ -249,8 +261,18 @@ class Rerouting {
     }
     routes.repair_state = std::make_shared<const RepairState>(
         RepairState{network_, state_.baseline, std::move(layer.books), state_.detached,
-                    state_.room_to_grow, std::move(verdict)});
+                    state_.room_to_grow, verdict,
+                    routes.order            ? Verdict{}
+                    : network_.has_faults() ? state_.baseline_verdict
+                                            : verdict});
     return pass;
+  }
+
+  /// Turns that were checked cannot be taken back, so those of the baseline are the better start.
+  const Verdict& nearest_verdict() const {
+    return from_baseline_ && !start_.routes.order && state_.baseline_verdict.evidence
+               ? state_.baseline_verdict
+               : state_.verdict;
   }
 
   /// Absent hosts get their entries too, so that their return will cost nothing.
@@ -278,12 +300,13 @@ class Rerouting {
     if (!fresh) return fresh;
     state_.detached = must_reorder_ = true;
     kind_ = PassKind::kFull;
-    Layer layer = layer_for(fresh->routes, network_, {});
+    Layer layer = layer_for(fresh->routes, network_, verify(fresh->routes, *context_.parallel));
     std::optional<Pass> pass;
     if (layer.routes.order && start_.routes.order && layer.routes.engine == start_.routes.engine) {
       Layer old = start_;
       old.books.first_order = layer.books.first_order;
       old.books.roots = layer.books.roots;
+      old.books.rules = layer.books.rules;
       pass = repair_by_order(std::move(old));
     }
     const bool kept_old_routes = pass.has_value();
@@ -311,6 +334,7 @@ class Rerouting {
   std::vector<Suspect> newcomers_;
   std::vector<Suspect> suspects_;
   PassKind kind_ = PassKind::kRepair;
+  bool from_baseline_ = false;
   bool restoring_ = false;
   bool must_reorder_ = false;
 };

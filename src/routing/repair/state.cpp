@@ -14,8 +14,14 @@ constexpr std::ptrdiff_t kGrowthOfOneIn = 8;
 
 /// Calls `visit(span)` for each run of suspects with one LID, until it returns false.
 template <class Visit>
-bool for_each_lid(std::vector<Suspect>& suspects, Visit&& visit) {
+bool for_each_lid(std::vector<Suspect>& suspects, std::uint32_t variation, Visit&& visit) {
   std::sort(suspects.begin(), suspects.end());
+  if (variation != 0) {
+    const auto rank = [&](const Suspect& one) { return scattered(one.lid.value(), variation); };
+    std::stable_sort(
+        suspects.begin(), suspects.end(),
+        [&](const Suspect& one, const Suspect& other) { return rank(one) < rank(other); });
+  }
   for (auto first = suspects.begin(); first != suspects.end();) {
     const auto end = std::find_if(first, suspects.end(),
                                   [&](const Suspect& other) { return other.lid != first->lid; });
@@ -39,7 +45,7 @@ void bring_up_to_date(const Network& network, const Routes& routes, Books& books
 
 }  // namespace
 
-RepairState state_for(const Routes& routes, Network network, Verdict verdict) {
+RepairState state_for(const Routes& routes, Network network, const Verdict& verdict) {
   auto baseline = std::make_shared<const Layer>(layer_for(routes, network, verdict));
   const auto hosts =
       std::accumulate(network.senders.begin(), network.senders.end(), std::ptrdiff_t{0});
@@ -47,19 +53,21 @@ RepairState state_for(const Routes& routes, Network network, Verdict verdict) {
           .baseline = baseline,
           .books = baseline->books,
           .room_to_grow = std::max(kLeastRoomToGrow, hosts / kGrowthOfOneIn),
-          .verdict = std::move(verdict)};
+          .verdict = verdict,
+          .baseline_verdict = routes.order ? Verdict{} : verdict};
 }
 
 std::shared_ptr<const RepairState> state_of(const Routes& routes, Parallel& parallel) {
   if (routes.repair_state) return routes.repair_state;
   return std::make_shared<const RepairState>(
-      state_for(routes, Network{routes}, routes.order ? Verdict{} : verify(routes, parallel)));
+      state_for(routes, Network{routes}, verify(routes, parallel)));
 }
 
 Layer layer_for(Routes routes, const Network& network, const Verdict& verdict) {
   routes.topology = nullptr;
   routes.repair_state = nullptr;
-  Books books{.first_order = routes.order, .guarded = guarded_by(verdict)};
+  Books books{
+      .first_order = routes.order, .rules = rules_for(verdict), .guarded = guarded_by(verdict)};
   if (routes.order) books.roots = roots_of(network, *routes.order);
   return {std::move(routes), std::move(books)};
 }
@@ -75,12 +83,9 @@ void set_counted_loads(Books& books, Loads loads) {
   books.loads_exact = true;
 }
 
-MendingRules rules_for(Engine engine, const RoutingOptions& options) {
-  const bool ranked = engine == Engine::kUpdn || engine == Engine::kDnup;
-  const bool lenient =
-      engine == Engine::kMinhop || (ranked && (options.connect_roots || options.connect_switches));
-  return {.every_lid = find_engine(engine)->promises_every_lid,
-          .switch_traffic_may_leave_order = lenient};
+MendingRules rules_for(const Verdict& verdict) {
+  return {.every_lid = verdict.unreachable_switch_pairs == 0,
+          .switch_traffic_may_leave_order = verdict.certified && !verdict.obeys_order};
 }
 
 bool keeps_promise(Engine engine, const Verdict& verdict) {
@@ -148,7 +153,7 @@ bool mend_layer(const Network& network, Layer& layer, MendingRules rules,
     books.turns_exact = false;
   }
   Mender mender{network, layer.routes, *loads, rules};
-  return for_each_lid(suspects, [&](std::span<const Suspect> of_one_lid) {
+  return for_each_lid(suspects, rules.variation, [&](std::span<const Suspect> of_one_lid) {
     mender.mend(of_one_lid);
     return !stop.stop_requested();
   });
@@ -168,7 +173,9 @@ std::uint64_t count_moved_paths(const Network& network, const std::vector<Lft>& 
   std::uint64_t pairs = 0;
   std::vector<Lid> counted_for(network.size());
   std::vector<SwitchIndex> open;
-  for_each_lid(changed, [&](std::span<const Suspect> entries) {
+  EntryReader reader{after};
+  const Cabling& cabling = *network.cabling;
+  for_each_lid(changed, 0, [&](std::span<const Suspect> entries) {
     const Lid lid = entries.front().lid;
     for (const Suspect& entry : entries) {
       counted_for[entry.at] = lid;
@@ -178,8 +185,9 @@ std::uint64_t count_moved_paths(const Network& network, const std::vector<Lft>& 
       const SwitchIndex at = open.back();
       open.pop_back();
       pairs += network.hosts_present[at];
-      network.for_each_link(at, [&](std::uint8_t, SwitchIndex from) {
-        if (counted_for[from] == lid || network.next(from, after[from].port(lid).value()) != at)
+      network.for_each_link(at, [&](std::uint8_t port, SwitchIndex from) {
+        if (counted_for[from] == lid ||
+            reader.entry(from, lid) != cabling.peer_port[cabling.exit(at, port)])
           return;
         counted_for[from] = lid;
         open.push_back(from);

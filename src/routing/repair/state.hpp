@@ -16,6 +16,8 @@ struct Books {
   /// The order as the engine gave it, and its roots. Faults may bend `Routes::order` away from it.
   OrderPtr first_order;
   std::vector<SwitchIndex> roots;
+  /// Repairs hold the tables to what they achieved at first.
+  MendingRules rules;
   /// For tables with no order.
   Guarded guarded = Guarded::kNone;
   std::shared_ptr<const TurnGraph> turns;
@@ -47,14 +49,16 @@ struct RepairState {
   /// How many more hosts and leaves may join before a full pass balances the fabric anew.
   std::ptrdiff_t room_to_grow = 0;
   Verdict verdict;
+  /// From when there last was no fault. Only for tables with no order.
+  Verdict baseline_verdict;
 };
 
 }  // namespace weft
 
 namespace weft::repair {
 
-/// `routes` become the baseline. Tables with no order need their true verdict.
-RepairState state_for(const Routes& routes, Network network, Verdict verdict);
+/// `routes` become the baseline.
+RepairState state_for(const Routes& routes, Network network, const Verdict& verdict);
 
 /// The state that `routes` carry, or a new one.
 std::shared_ptr<const RepairState> state_of(const Routes& routes, Parallel& parallel);
@@ -63,8 +67,7 @@ Layer layer_for(Routes routes, const Network& network, const Verdict& verdict);
 Guarded guarded_by(const Verdict& verdict);
 void set_counted_loads(Books& books, Loads loads);
 
-/// What the engine asks of a new route, apart from the order or the turns.
-MendingRules rules_for(Engine engine, const RoutingOptions& options);
+MendingRules rules_for(const Verdict& verdict);
 bool keeps_promise(Engine engine, const Verdict& verdict);
 
 /// The entries that name these ports.

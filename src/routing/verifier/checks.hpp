@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -23,15 +24,23 @@ OrderCheck check_order(const Survey& survey, const Routes& routes, Parallel& par
 /// The same condition for one entry, and for the turns into and out of it.
 bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid);
 
+struct TurnsByLane;
+
 struct DependencyCheck {
   /// LIDs with a hole or a circle.
   Suspects suspects;
   std::vector<Channel> host_credit_loop;
   std::vector<Channel> switch_credit_loop;
+  std::shared_ptr<const TurnsByLane> turns;
 };
 
 /// Collects every turn that traffic takes, lane by lane, and looks for a cycle among them.
 DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, Parallel& parallel);
+
+/// The same for the turns in `known` and those of some LIDs. As turns are never taken out, a cycle
+/// may be one that no traffic makes any more.
+DependencyCheck recheck_dependencies(const Survey& survey, const Routes& routes,
+                                     const TurnsByLane& known, const Suspects& lids);
 
 /// What following one LID from every switch showed.
 struct Finding {

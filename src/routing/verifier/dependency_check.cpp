@@ -4,8 +4,6 @@
 #include "routing/verifier/checks.hpp"
 
 namespace weft::verifier {
-namespace {
-
 constexpr std::size_t kServiceLevels = 16;
 /// Each share of the blocks collects turns by itself, so there are only a few.
 constexpr std::size_t kMostShares = 8;
@@ -19,6 +17,8 @@ struct TurnsByLane {
   std::array<Turns, kServiceLevels> between_hosts;
   std::array<Turns, kServiceLevels> others;
 };
+
+namespace {
 
 std::size_t words_per_exit(const Survey& survey) {
   std::size_t ports = 0;
@@ -46,10 +46,10 @@ class TurnCollector {
         entered_(survey.size()) {}
 
   /// Returns the LIDs with a hole or a circle.
-  LidMask collect(std::size_t block) {
+  LidMask collect(std::size_t block, LidMask lids = kEveryLid) {
     block_ = block;
     holes_ = 0;
-    const LidMask owned = survey_.owned_in(block);
+    const LidMask owned = survey_.owned_in(block) & lids;
     const LidMask hosts = survey_.hosts_in(block);
     if (owned == 0) return 0;
     std::fill(entered_.begin(), entered_.end(), 0);
@@ -194,7 +194,7 @@ class CycleSearch {
 
   template <class Visit>
   void for_each_onward(std::uint32_t exit, Visit&& visit) const {
-    for (std::size_t word = 0; word < words_; ++word) {
+    for (std::size_t word = 0; word < words_ && survey_.next[exit] != kNoSwitch; ++word) {
       for_each_set_bit(turns_[exit * words_ + word], [&](std::size_t bit) {
         visit(static_cast<std::uint32_t>(survey_.first_exit[survey_.next[exit]] + word * 64 + bit));
       });
@@ -239,18 +239,31 @@ std::vector<Channel> first_cycle(const Survey& survey,
   return {};
 }
 
+DependencyCheck searched(const Survey& survey, TurnsByLane turns, Suspects suspects) {
+  for (std::size_t lane = 0; lane < kServiceLevels; ++lane) {
+    merge_turns(turns.others[lane], turns.between_hosts[lane]);
+  }
+  DependencyCheck check{.suspects = std::move(suspects)};
+  if (std::vector<Channel> any = first_cycle(survey, turns.others); !any.empty()) {
+    check.host_credit_loop = first_cycle(survey, turns.between_hosts);
+    if (check.host_credit_loop.empty()) check.switch_credit_loop = std::move(any);
+  }
+  check.turns = std::make_shared<const TurnsByLane>(std::move(turns));
+  return check;
+}
+
 }  // namespace
 
 DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, Parallel& parallel) {
   const std::size_t blocks = survey.block_count();
-  DependencyCheck check{.suspects = Suspects(blocks)};
+  Suspects suspects(blocks);
   std::vector<TurnsByLane> shares(
       std::clamp<std::size_t>(blocks / kLeastBlocksPerShare, 1, kMostShares));
   parallel.for_each(shares.size(), [&](std::size_t share) {
     TurnCollector collector{survey, routes, shares[share]};
     const std::size_t end = blocks * (share + 1) / shares.size();
     for (std::size_t block = blocks * share / shares.size(); block < end; ++block) {
-      check.suspects[block] = collector.collect(block);
+      suspects[block] = collector.collect(block);
     }
   });
 
@@ -260,11 +273,19 @@ DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, P
       merge_turns(all.between_hosts[lane], shares[share].between_hosts[lane]);
       merge_turns(all.others[lane], shares[share].others[lane]);
     }
-    merge_turns(all.others[lane], all.between_hosts[lane]);
   }
-  check.host_credit_loop = first_cycle(survey, all.between_hosts);
-  if (check.host_credit_loop.empty()) check.switch_credit_loop = first_cycle(survey, all.others);
-  return check;
+  return searched(survey, std::move(all), std::move(suspects));
+}
+
+DependencyCheck recheck_dependencies(const Survey& survey, const Routes& routes,
+                                     const TurnsByLane& known, const Suspects& lids) {
+  TurnsByLane turns = known;
+  Suspects suspects(lids.size());
+  TurnCollector collector{survey, routes, turns};
+  for (std::size_t block = 0; block < lids.size(); ++block) {
+    if (lids[block] != 0) suspects[block] = collector.collect(block, lids[block]);
+  }
+  return searched(survey, std::move(turns), std::move(suspects));
 }
 
 }  // namespace weft::verifier

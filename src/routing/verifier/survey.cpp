@@ -20,7 +20,7 @@ Survey::Survey(TopologyPtr of) : topology{std::move(of)}, hosts_on(topology->swi
   next.assign(first_exit.back(), kNoSwitch);
   SurveyChanges unused;
   topology->for_each_node([&](NodeRef ref, const Node& node) {
-    if (ref.is_switch()) read_ports(ref.index, &node);
+    if (ref.is_switch()) read_ports(ref.index, &node, unused);
     claim(node, ref.index, unused);
   });
 }
@@ -34,8 +34,8 @@ std::optional<SurveyChanges> Survey::advance(TopologyPtr later) {
     if (node == topology->switches[at].get()) continue;
     if (node && node->ports.size() != port_count(at)) return std::nullopt;
     differing.push_back(NodeRef::to_switch(at));
-    const PortBits recabled = read_ports(at, node);
-    if (!node || !present(at)) changes.sources_changed = true;
+    const PortBits recabled = read_ports(at, node, changes);
+    if (!node || !present(at)) changes.switches_changed = true;
     if (node && !present(at)) changes.arrived.push_back(at);
     if (node && present(at)) changes.recabled.emplace_back(at, recabled);
   }
@@ -69,12 +69,14 @@ LidMask Survey::hosts_in(std::size_t block) const {
   return mask;
 }
 
-PortBits Survey::read_ports(SwitchIndex at, const Node* node) {
+PortBits Survey::read_ports(SwitchIndex at, const Node* node, SurveyChanges& changes) {
   PortBits changed;
   for (std::size_t port = 1; port < port_count(at); ++port) {
     const NodeRef peer = node ? node->ports[port].peer : NodeRef{};
     const SwitchIndex now = peer.is_switch() ? peer.index : kNoSwitch;
-    if (std::exchange(next[first_exit[at] + port], now) != now) changed.insert(port);
+    if (std::exchange(next[first_exit[at] + port], now) == now) continue;
+    changed.insert(port);
+    changes.rewired |= now != kNoSwitch;
   }
   return changed;
 }
@@ -84,7 +86,7 @@ void Survey::claim(const Node& node, SwitchIndex slot, SurveyChanges& changes) {
   Delivery delivery{slot, 0};
   if (!node.is_switch()) {
     delivery = {node.end_port().peer.index, node.end_port().peer_port.value()};
-    if (hosts_on[delivery.at]++ == 0) changes.sources_changed = true;
+    if (hosts_on[delivery.at]++ == 0) changes.first_host_on_a_switch = true;
   }
   const std::size_t end = node.lid.value() + node.lid_count();
   if (end > deliveries.size()) deliveries.resize(blocks_up_to(Lid{end - 1}) * kLidsPerBlock);

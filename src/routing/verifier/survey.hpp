@@ -24,8 +24,11 @@ struct SurveyChanges {
   std::vector<std::pair<SwitchIndex, PortBits>> recabled;
   std::vector<SwitchIndex> arrived;
   std::vector<Lid> claimed;
-  /// A switch came or went, or one gained its first host.
-  bool sources_changed = false;
+  /// A switch came or went.
+  bool switches_changed = false;
+  bool first_host_on_a_switch = false;
+  /// A port leads to a switch that it did not lead to before.
+  bool rewired = false;
 };
 
 /// The verifier's own flat reading of a topology.
@@ -58,7 +61,7 @@ struct Survey {
   std::vector<Delivery> deliveries;
 
  private:
-  PortBits read_ports(SwitchIndex at, const Node* node);
+  PortBits read_ports(SwitchIndex at, const Node* node, SurveyChanges& changes);
   void claim(const Node& node, SwitchIndex slot, SurveyChanges& changes);
   void release(const Node& node);
 };

@@ -11,13 +11,15 @@ struct Evidence {
   verifier::Survey survey;
   /// By rising LID. Every other LID that has an owner is clean.
   std::vector<verifier::Finding> findings;
+  /// Null if the order proved the tables.
+  std::shared_ptr<const verifier::TurnsByLane> turns;
 };
 
 namespace verifier {
 namespace {
 
-/// Past this share of the LIDs, checking them one by one is slower than checking all in bulk.
-constexpr std::size_t kSingleChecksUpToOneIn = 8;
+/// Past this many LIDs, checking them one by one is slower than checking all in bulk.
+std::size_t most_single_checks(const Survey& survey) { return 64 + survey.deliveries.size() / 8; }
 
 std::vector<Finding> trace_suspects(const Survey& survey, const Routes& routes,
                                     const TurnOrder* order, const Suspects& suspects) {
@@ -64,11 +66,14 @@ void count_findings(Verdict& verdict, const Survey& survey, const std::vector<Fi
 }
 
 void keep_evidence(Verdict& verdict, const Routes& routes, Survey survey,
-                   std::vector<Finding> findings) {
+                   std::vector<Finding> findings, std::shared_ptr<const TurnsByLane> turns = {}) {
   // Not the whole of `routes`: its repair state may hold an earlier verdict, and so on without end.
-  Routes checked{.topology = routes.topology, .lfts = routes.lfts, .order = routes.order};
+  Routes checked{.topology = routes.topology,
+                 .lfts = routes.lfts,
+                 .lanes = routes.lanes,
+                 .order = routes.order};
   verdict.evidence = std::make_shared<const Evidence>(
-      Evidence{std::move(checked), std::move(survey), std::move(findings)});
+      Evidence{std::move(checked), std::move(survey), std::move(findings), std::move(turns)});
 }
 
 /// Checks what differs from earlier evidence, and gathers the LIDs that need tracing.
@@ -79,11 +84,11 @@ class ChangeCheck {
         routes_{routes},
         touched_(survey.block_count()),
         suspects_(survey.block_count()),
-        entries_left_{survey.size() * survey.deliveries.size() / kSingleChecksUpToOneIn / 8 +
-                      kAlwaysAffordable} {}
+        entries_left_{survey.size() * most_single_checks(survey) / 8 + kAlwaysAffordable} {}
 
   /// False if so much differs that a check from scratch is quicker.
   bool run(const Routes& earlier, const SurveyChanges& changes) {
+    if (changes.claimed.size() > most_single_checks(survey_)) return false;
     for (SwitchIndex at = 0; at < survey_.size() && entries_left_ > 0; ++at) {
       if (!survey_.present(at)) continue;
       for_each_lid_differing(table_of(routes_, at), table_of(earlier, at),
@@ -116,7 +121,7 @@ class ChangeCheck {
     if (entries_left_ == 0 || !survey_.owned(lid)) return;
     --entries_left_;
     touched_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value());
-    if (!entry_obeys_order(survey_, routes_, at, lid)) suspect(lid);
+    if (!routes_.order || !entry_obeys_order(survey_, routes_, at, lid)) suspect(lid);
   }
 
   const Survey& survey_;
@@ -126,14 +131,31 @@ class ChangeCheck {
   std::size_t entries_left_;
 };
 
-std::optional<Verdict> verify_changes(const Routes& routes, const Evidence& earlier) {
+/// Only for tables that had no fault but a credit loop among switches, and have no other now.
+std::optional<Verdict> verify_changed_turns(const Routes& routes, const Verdict& earlier) {
+  const Evidence& evidence = *earlier.evidence;
+  if (routes.order || routes.lanes != evidence.routes.lanes) return std::nullopt;
+  Survey survey = evidence.survey;
+  const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
+  if (!changes || changes->first_host_on_a_switch || changes->rewired) return std::nullopt;
+  ChangeCheck check{survey, routes};
+  if (!check.run(evidence.routes, *changes)) return std::nullopt;
+  DependencyCheck found = recheck_dependencies(survey, routes, *evidence.turns, check.suspects());
+  const Suspects faulty = with_misdelivered(std::move(found.suspects), survey, routes);
+  if (faulty != Suspects(faulty.size()) || !found.host_credit_loop.empty() ||
+      (!found.switch_credit_loop.empty() && earlier.switch_credit_loop.empty())) {
+    return std::nullopt;
+  }
+  Verdict verdict{.switch_credit_loop = std::move(found.switch_credit_loop)};
+  keep_evidence(verdict, routes, std::move(survey), {}, std::move(found.turns));
+  return verdict;
+}
+
+std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evidence& earlier) {
   if (!routes.order || *routes.order != *earlier.routes.order) return std::nullopt;
   Survey survey = earlier.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
-  if (!changes ||
-      changes->claimed.size() > 64 + survey.deliveries.size() / kSingleChecksUpToOneIn) {
-    return std::nullopt;
-  }
+  if (!changes) return std::nullopt;
   ChangeCheck check{survey, routes};
   if (!check.run(earlier.routes, *changes)) return std::nullopt;
 
@@ -141,8 +163,8 @@ std::optional<Verdict> verify_changes(const Routes& routes, const Evidence& earl
   std::vector<Finding> findings;
   for (const Finding& finding : earlier.findings) {
     if (!survey.owned(finding.lid) || check.suspected(finding.lid)) continue;
-    const bool counts_changed = changes->sources_changed || finding.lost_from_hosts > 0 ||
-                                finding.crosses_a_split || is_split;
+    const bool counts_changed = changes->switches_changed || changes->first_host_on_a_switch ||
+                                finding.lost_from_hosts > 0 || finding.crosses_a_split || is_split;
     if (check.touched(finding.lid) || counts_changed) {
       check.suspect(finding.lid);
     } else {
@@ -176,15 +198,17 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
   std::optional<std::vector<Finding>> findings;
   if (routes.order && routes.order->size() >= survey.size()) {
     OrderCheck check = check_order(survey, routes, parallel);
-    if (check.disordered_hosts <= 64 + survey.deliveries.size() / kSingleChecksUpToOneIn) {
+    if (check.disordered_hosts <= most_single_checks(survey)) {
       findings = trace_suspects(survey, routes, routes.order.get(),
                                 with_misdelivered(std::move(check.suspects), survey, routes));
       verdict.certified = !any_finding(*findings, &Finding::off_order_between_hosts);
       verdict.obeys_order = !any_finding(*findings, &Finding::off_order);
     }
   }
+  std::shared_ptr<const TurnsByLane> turns;
   if (!verdict.obeys_order) {
     DependencyCheck check = check_dependencies(survey, routes, parallel);
+    turns = std::move(check.turns);
     verdict.host_credit_loop = std::move(check.host_credit_loop);
     verdict.switch_credit_loop = std::move(check.switch_credit_loop);
     if (!findings) {
@@ -193,13 +217,20 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
     }
   }
   count_findings(verdict, survey, *findings);
-  if (verdict.certified) keep_evidence(verdict, routes, std::move(survey), std::move(*findings));
+  if (verdict.certified) {
+    keep_evidence(verdict, routes, std::move(survey), std::move(*findings));
+  } else if (findings->empty() && verdict.safe()) {
+    keep_evidence(verdict, routes, std::move(survey), {}, std::move(turns));
+  }
   return verdict;
 }
 
 Verdict reverify(const Routes& routes, const Verdict& earlier, Parallel& parallel) {
   if (earlier.evidence) {
-    if (auto verdict = verifier::verify_changes(routes, *earlier.evidence)) return *verdict;
+    std::optional<Verdict> verdict =
+        earlier.evidence->turns ? verifier::verify_changed_turns(routes, earlier)
+                                : verifier::verify_changes_by_order(routes, *earlier.evidence);
+    if (verdict) return *std::move(verdict);
   }
   return verify(routes, parallel);
 }

@@ -1,0 +1,1 @@
+weft_test(repair weft::routing)

@@ -1,0 +1,325 @@
+#include <set>
+
+#include "faulty_fabric.hpp"
+
+namespace weft::test {
+namespace {
+
+using Kind = Fault::Kind;
+
+bool promises_safety(Engine engine) {
+  return engine != Engine::kMinhop && engine != Engine::kDor && engine != Engine::kSssp;
+}
+
+void expect_sound(const Routes& routes) {
+  const Verdict verdict = traced(routes);
+  const std::vector<std::string> faults = describe(*routes.topology, verdict);
+  const std::string first = faults.empty() ? "" : faults.front();
+  EXPECT_TRUE(promises_safety(routes.engine) ? verdict.safe() : verdict.delivers()) << first;
+  if (routes.engine == Engine::kAuto) {
+    EXPECT_TRUE(verdict.flawless()) << first;
+  }
+}
+
+/// Wherever the first tables still lead from a leaf to a host, they are the ones in use.
+void expect_whole_paths_restored(Routes first, const Routes& now) {
+  first.topology = now.topology;
+  now.topology->for_each_node([&](NodeRef to, const Node& target) {
+    for (SwitchIndex at = 0; to.is_host() && at < now.lfts.size(); ++at) {
+      const Node* from = now.topology->switches[at].get();
+      if (!from || !from->ports[1].peer.is_host()) continue;
+      if (now.lfts[at].port(target.lid) == first.lfts[at].port(target.lid)) continue;
+      EXPECT_FALSE(trace_path(first, NodeRef::to_switch(at), to).arrived());
+    }
+  });
+}
+
+void expect_intact_pairs_on_their_lanes(Routes first, const Routes& now) {
+  if (now.lanes == first.lanes) return;
+  first.topology = now.topology;
+  std::set<std::pair<SwitchIndex, SwitchIndex>> broken;
+  std::set<std::pair<SwitchIndex, SwitchIndex>> changed;
+  now.topology->for_each_node([&](NodeRef to, const Node& target) {
+    const SwitchIndex home = to.is_host() ? target.end_port().peer.index : to.index;
+    for (SwitchIndex at = 0; at < now.lfts.size(); ++at) {
+      if (!trace_path(first, NodeRef::to_switch(at), to).arrived())
+        broken.insert(std::minmax(at, home));
+      if (first.lanes->service_level(at, target.lid) != now.lanes->service_level(at, target.lid))
+        changed.insert(std::minmax(at, home));
+    }
+  });
+  EXPECT_TRUE(std::includes(broken.begin(), broken.end(), changed.begin(), changed.end()));
+}
+
+TEST(Reroute, AnySequenceOfFaultsIsRepairedAndOnceUndoneGivesBackTheFirstTables) {
+  std::mt19937 random{1};
+  for (const Scenario& scenario : kScenarios) {
+    const TopologyPtr whole = scenario.topology();
+    const RoutingOptions options = scenario.options();
+    const Routes first = routed(whole, options).routes;
+    ASSERT_EQ(first.engine, scenario.engine) << scenario.name();
+    Routes routes = first;
+    std::vector<Fault> faults;
+    for (int step = 0; step < 60 || !faults.empty(); ++step) {
+      SCOPED_TRACE(fmt::format("{}, step {}", scenario.name(), step));
+      step < 60 ? vary_faults(faults, *whole, random) : faults.pop_back();
+      if (random() % 3 == 0) routes = prepared_for_repair(routes, options);
+      routes = rerouted(with_faults(*whole, faults), options, routes).routes;
+      expect_sound(routes);
+      if (!faults.empty()) continue;
+      ASSERT_TRUE(routes.lfts == first.lfts);
+      EXPECT_TRUE(routes.lanes == first.lanes && routes.order == first.order);
+    }
+  }
+}
+
+TEST(Reroute, NoSingleFaultOnATreeMovesAnIntactPath) {
+  for (const Engine engine : {Engine::kAuto, Engine::kFtree, Engine::kUpdn, Engine::kDnup,
+                              Engine::kMinhop, Engine::kDfsssp}) {
+    const TopologyPtr whole = generated("tree3:6:3");
+    const Routes first = prepared_for_repair(routed(whole, only(engine)).routes, only(engine));
+    std::vector<Fault> faults;
+    for (SwitchIndex at = 0; at < whole->switches.size(); ++at) {
+      const NodeRef ref = NodeRef::to_switch(at);
+      if (ref != whole->find(whole->manager)->end_port().peer)
+        faults.push_back({Kind::kNodeLost, ref});
+      for (std::size_t port = 1; port < whole->find(ref)->ports.size(); ++port) {
+        const NodeRef peer = whole->find(ref)->ports[port].peer;
+        if (peer.is_switch() && peer.index > at)
+          faults.push_back({Kind::kLinkLost, ref, PortNum{port}});
+      }
+    }
+    for (const Fault& fault : faults) {
+      SCOPED_TRACE(
+          fmt::format("{}, switch {} port {}", engine_name(engine), fault.node.index, fault.port));
+      const Pass pass = rerouted(with_faults(*whole, {fault}), only(engine), first);
+      const PathChanges changes = compare_paths(first, pass.routes);
+      EXPECT_EQ(pass.kind, PassKind::kRepair);
+      EXPECT_EQ(changes.intact_moved, 0U);
+      EXPECT_EQ(pass.paths_moved, changes.broken);
+      expect_sound(pass.routes);
+    }
+  }
+}
+
+TEST(Reroute, SpreadsWhatItMoves) {
+  const TopologyPtr whole = generated("tree3:16", {.shuffle = true});
+  const Routes unprepared = routed(whole).routes;
+  const auto even = static_cast<double>(measure_quality(unprepared).busiest_link_pairs());
+  std::mt19937 random{2};
+  for (const Routes& first : {unprepared, prepared_for_repair(unprepared, {})}) {
+    for (int round = 0; round < 8; ++round) {
+      Fault fault = random_link_fault(*whole, random);
+      if (round % 2 == 1) fault.kind = Kind::kNodeLost;
+      const Routes routes = rerouted(with_faults(*whole, {fault}), {}, first).routes;
+      // Seven links take over from eight, and a leaf's hosts move together.
+      EXPECT_LE(static_cast<double>(measure_quality(routes).busiest_link_pairs()),
+                even * 8 / 7 + 64);
+    }
+  }
+}
+
+TEST(Reroute, PathsReturnAsSoonAsTheirOwnFaultIsUndone) {
+  const TopologyPtr whole = generated("tree3:8");
+  const Routes first = routed(whole).routes;
+  std::mt19937 random{3};
+  for (int round = 0; round < 12; ++round) {
+    std::vector<Fault> faults;
+    Routes routes = first;
+    for (int count = 0; count < 3; ++count) {
+      faults.push_back(random_link_fault(*whole, random));
+      routes = rerouted(with_faults(*whole, faults), {}, routes).routes;
+    }
+    faults.erase(faults.begin());
+    routes = rerouted(with_faults(*whole, faults), {}, routes).routes;
+    if (routes.order == first.order) expect_whole_paths_restored(first, routes);
+  }
+}
+
+TEST(Reroute, PairsKeepTheirServiceLevelsUnlessTheNotesSayOtherwise) {
+  std::mt19937 random{4};
+  for (const Scenario& scenario :
+       {Scenario{"torus:6x6:1", Engine::kLash}, {"torus:5x5:2", Engine::kDfsssp}}) {
+    const TopologyPtr whole = scenario.topology();
+    const Routes first = routed(whole, scenario.options()).routes;
+    ASSERT_TRUE(first.lanes);
+    int kept = 0;
+    for (int round = 0; round < 20; ++round) {
+      const Pass pass = rerouted(with_faults(*whole, {random_link_fault(*whole, random)}),
+                                 scenario.options(), first);
+      EXPECT_TRUE(traced(pass.routes).flawless());
+      EXPECT_EQ(compare_paths(first, pass.routes).intact_moved, 0U);
+      EXPECT_EQ(pass.routes.lanes == first.lanes, pass.notes.empty());
+      kept += pass.routes.lanes == first.lanes;
+      expect_intact_pairs_on_their_lanes(first, pass.routes);
+    }
+    // Each LID has paths of its own under dfsssp, so its lanes leave less room for detours.
+    EXPECT_GE(kept, scenario.engine == Engine::kLash ? 18 : 10) << scenario.name();
+  }
+}
+
+TEST(Reroute, AnAbsentHostKeepsItsEntriesAndHasThemRepaired) {
+  std::mt19937 random{5};
+  for (const Scenario& scenario : kScenarios) {
+    SCOPED_TRACE(scenario.name());
+    const TopologyPtr whole = scenario.topology();
+    const RoutingOptions options = scenario.options();
+    const Fault host{Kind::kNodeLost,
+                     NodeRef::to_host(static_cast<HostIndex>(whole->hosts.size() - 1))};
+    const Fault link = random_link_fault(*whole, random);
+    const Routes first = routed(whole, options).routes;
+    const Routes without = rerouted(with_faults(*whole, {host}), options, first).routes;
+    EXPECT_EQ(blocks_changed(first, without).total, 0U);
+    EXPECT_EQ(without.top_lid, first.top_lid);
+    const Routes repaired = rerouted(with_faults(*whole, {host, link}), options, without).routes;
+    const Routes back = rerouted(with_faults(*whole, {link}), options, repaired).routes;
+    EXPECT_EQ(blocks_changed(repaired, back).total, 0U);
+    expect_sound(back);
+  }
+}
+
+TEST(Reroute, ANewOrMovedHostCostsOneBlockASwitch) {
+  std::mt19937 random{6};
+  for (const Scenario& scenario : kScenarios) {
+    SCOPED_TRACE(scenario.name());
+    const TopologyPtr whole = scenario.topology();
+    const RoutingOptions options = scenario.options();
+    const NodeRef last = NodeRef::to_host(static_cast<HostIndex>(whole->hosts.size() - 1));
+    const NodeRef middle = NodeRef::to_host(last.index / 2);
+    const std::vector<Fault> missing{{Kind::kNodeLost, last}, {Kind::kNodeLost, middle}};
+    const Fault link = random_link_fault(*whole, random);
+    const Routes first = routed(with_faults(*whole, missing), options).routes;
+    const Routes repaired =
+        rerouted(with_faults(*whole, {missing[0], missing[1], link}), options, first).routes;
+
+    const Pass joined = rerouted(with_faults(*whole, {missing[1], link}), options, repaired);
+    EXPECT_EQ(blocks_changed(repaired, joined.routes).most, 1U);
+    expect_sound(joined.routes);
+
+    TopologyEditor editor{*with_faults(*whole, {missing[1]})};
+    const Routes healed =
+        rerouted(std::make_shared<const Topology>(editor.snapshot()), options, joined.routes)
+            .routes;
+    const Port vacant = whole->find(middle)->end_port();
+    editor.link(last, PortNum{1}, vacant.peer, vacant.peer_port);
+    const Pass moved =
+        rerouted(std::make_shared<const Topology>(editor.snapshot()), options, healed);
+    EXPECT_EQ(blocks_changed(healed, moved.routes).most, 1U);
+    expect_sound(moved.routes);
+  }
+}
+
+TEST(Reroute, LidsMayChangeOwners) {
+  SmallTree tree{4, 2, 2};
+  const Routes first = routed(tree.topology()).routes;
+  TopologyEditor editor{*first.topology};
+  std::swap(editor.edit(tree.hosts.front()).lid, editor.edit(tree.hosts.back()).lid);
+  std::swap(editor.edit(tree.hosts[3]).lid, editor.edit(tree.spines[1]).lid);
+  const Pass pass = rerouted(std::make_shared<const Topology>(editor.snapshot()), {}, first);
+  EXPECT_EQ(pass.kind, PassKind::kRepair);
+  expect_sound(pass.routes);
+}
+
+TEST(Reroute, ALinkNeverSeenBeforeGivesTheTablesOfTheWholeFabric) {
+  const TopologyPtr whole = generated("tree3:6");
+  std::mt19937 random{7};
+  const Fault link = random_link_fault(*whole, random);
+  const Fault host{Kind::kNodeLost, NodeRef::to_host(7)};
+  Routes routes = routed(with_faults(*whole, {link})).routes;
+  routes = rerouted(with_faults(*whole, {link, host}), {}, routes).routes;
+  const Fault flapping{Kind::kLinkAvoided, link.node, link.port};
+  const Pass unmoved = rerouted(with_faults(*whole, {flapping, host}), {}, routes);
+  EXPECT_EQ(blocks_changed(routes, unmoved.routes).total, 0U);
+  const Pass pass = rerouted(with_faults(*whole, {host}), {}, unmoved.routes);
+  EXPECT_EQ(pass.kind, PassKind::kFull);
+  EXPECT_TRUE(mentions(pass.notes, "new switches or links"));
+  EXPECT_TRUE(pass.routes.lfts == routed(whole).routes.lfts);
+}
+
+TEST(Reroute, AClusterThatPowersOnHostByHostEndsUpBalanced) {
+  const TopologyPtr whole = generated("tree3:8");
+  std::vector<Fault> off;
+  for (HostIndex host = 1; host < whole->hosts.size(); ++host)
+    off.push_back({Kind::kNodeLost, NodeRef::to_host(host)});
+  std::shuffle(off.begin(), off.end(), std::mt19937{8});
+  Routes routes = routed(with_faults(*whole, off)).routes;
+  int full_passes = 0;
+  while (!off.empty()) {
+    off.pop_back();
+    const Pass pass = rerouted(with_faults(*whole, off), {}, routes);
+    full_passes += pass.kind == PassKind::kFull;
+    routes = prepared_for_repair(pass.routes, {});
+  }
+  expect_sound(routes);
+  EXPECT_LE(full_passes, 15);
+  EXPECT_LE(measure_quality(routes).busiest_link_pairs(),
+            measure_quality(routed(whole).routes).busiest_link_pairs() * 5 / 4);
+}
+
+TEST(Reroute, ANewLeafJoinsLinkByLinkWithoutMovingAnyoneElse) {
+  SmallTree tree{8, 4, 4};
+  const Routes first = prepared_for_repair(routed(tree.topology()).routes, {});
+  TopologyEditor editor{*first.topology};
+  const NodeRef leaf = editor.add_switch("new leaf", 36);
+  for (int host = 0; host < 4; ++host) editor.link(editor.add_host("new host"), leaf);
+  Routes routes = first;
+  for (const NodeRef spine : tree.spines) {
+    editor.link(leaf, spine);
+    const Pass pass = rerouted(addressed(editor.snapshot()), {}, routes);
+    EXPECT_EQ(pass.kind, PassKind::kRepair);
+    routes = prepared_for_repair(pass.routes, {});
+    expect_sound(routes);
+  }
+  EXPECT_LE(measure_quality(routes).busiest_link_pairs(), 40U);
+  routes.topology = first.topology;
+  routes.lfts.pop_back();
+  EXPECT_EQ(compare_paths(first, routes).intact_moved, 0U);
+}
+
+TEST(Reroute, AnotherSwitchInAnOldSlotIsNotTakenForTheOldOne) {
+  SmallTree tree{4, 2, 2};
+  const Routes first = routed(tree.topology()).routes;
+  TopologyEditor editor{*first.topology};
+  editor.edit(tree.spines[0]).info.set(NodeInfo::kNodeGuid, Guid{0xABC});
+  EXPECT_EQ(rerouted(std::make_shared<const Topology>(editor.snapshot()), {}, first).kind,
+            PassKind::kFull);
+}
+
+TEST(Reroute, AnAvoidedLinkIsUsedOnlyAsTheLastWay) {
+  SmallTree tree{4, 2, 2};
+  const TopologyPtr whole = tree.topology();
+  const NodeRef leaf = tree.leaves[2];
+  const Fault avoided{Kind::kLinkAvoided, leaf, PortNum{1}};
+  Routes routes = rerouted(with_faults(*whole, {avoided}), {}, routed(whole).routes).routes;
+  const LftBlock& block = routes.lfts[leaf.index].block(0);
+  EXPECT_EQ(std::count(block.begin(), block.end(), 1), 0);
+  routes = rerouted(with_faults(*whole, {avoided, {Kind::kLinkLost, leaf, PortNum{2}}}), {}, routes)
+               .routes;
+  expect_sound(routes);
+  EXPECT_EQ(routes.lfts[leaf.index].port(whole->find(tree.hosts[0])->lid), PortNum{1});
+}
+
+TEST(Reroute, ReportsTheFailureOfAnEngineThatMayNotFallBack) {
+  const TopologyPtr ring = generated("torus:6:1");
+  TopologyEditor editor{*ring};
+  std::mt19937 random{9};
+  const Fault cut = random_link_fault(*ring, random);
+  editor.edit(cut.node).port(cut.port).operational_vls = 1;
+  const auto narrow = std::make_shared<const Topology>(editor.snapshot());
+  const Routes line = routed(with_faults(*narrow, {cut}), only(Engine::kDfsssp)).routes;
+  const Result<Pass> pass = reroute(narrow, only(Engine::kDfsssp), line);
+  ASSERT_FALSE(pass);
+  EXPECT_TRUE(mentions({pass.error().message}, "no_fallback"));
+}
+
+TEST(Reroute, StopsWhenAsked) {
+  const TopologyPtr whole = generated("tree3:6");
+  std::mt19937 random{10};
+  std::stop_source source;
+  source.request_stop();
+  EXPECT_FALSE(reroute(with_faults(*whole, {random_link_fault(*whole, random)}), {},
+                       routed(whole).routes, {.stop = source.get_token()}));
+}
+
+}  // namespace
+}  // namespace weft::test

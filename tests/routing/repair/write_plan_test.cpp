@@ -1,0 +1,176 @@
+#include <set>
+
+#include "faulty_fabric.hpp"
+
+namespace weft::test {
+namespace {
+
+/// Switches that take a plan one block at a time, with the tables checked after each.
+class ProgrammedFabric {
+ public:
+  ProgrammedFabric(const Routes& routes, std::uint32_t seed)
+      : held_{routes}, last_wanted_{routes}, random_{seed} {
+    held_.order = nullptr;
+  }
+
+  /// Gives up after `most_writes`, as when another fault overtakes the plan.
+  WritePlan bring_to(Routes wanted, std::size_t most_writes = SIZE_MAX) {
+    wanted.topology = with_link_states(*wanted.topology);
+    std::vector<InstalledLft> installed = installed_as(held_);
+    for (SwitchIndex at = 0; at < installed.size(); ++at) {
+      installed[at].idle = !held_.topology->switches[at];
+    }
+    for (const BlockWrite& old : std::exchange(unanswered_, {})) {
+      installed[old.target].table.set_block(old.index, old.block);
+      installed[old.target].unknown.set(old.index);
+    }
+    one_rule_ = one_rule_ && wanted.order && wanted.order == last_wanted_.order;
+    const WritePlan plan = plan_writes(wanted, installed, &last_wanted_);
+    last_wanted_ = wanted;
+
+    for (const BlockWrite& write : plan.before_activation) apply(write);
+    for (SwitchIndex at = 0; at < installed.size(); ++at) {
+      if (installed[at].idle) held_.lfts[at] = wanted.lfts[at];
+    }
+    held_.topology = wanted.topology;
+    check();
+    for (Wave wave : plan.waves) {
+      std::shuffle(wave.begin(), wave.end(), random_);
+      std::set<std::pair<SwitchIndex, std::uint16_t>> seen;
+      for (const BlockWrite& write : wave) {
+        EXPECT_TRUE(seen.emplace(write.target, write.index).second);
+        if (most_writes-- == 0) return abandon(plan, installed, write);
+        apply(write);
+        installed[write.target].unknown.reset(write.index);
+        check();
+      }
+    }
+    EXPECT_EQ(blocks_changed(held_, wanted).total, 0U);
+    one_rule_ = true;
+    return plan;
+  }
+
+ private:
+  WritePlan abandon(const WritePlan& plan, const std::vector<InstalledLft>& installed,
+                    const BlockWrite& in_flight) {
+    for (SwitchIndex at = 0; at < installed.size(); ++at) {
+      for (std::uint16_t index = 0; index < held_.lfts[at].block_count(); ++index) {
+        if (installed[at].unknown[index])
+          unanswered_.push_back({at, index, installed[at].table.block(index)});
+      }
+    }
+    unanswered_.push_back(
+        {in_flight.target, in_flight.index, held_.lfts[in_flight.target].block(in_flight.index)});
+    if (random_() % 2 == 0) apply(in_flight);
+    return plan;
+  }
+
+  /// Links that were up before are Active, and the others are in Init.
+  TopologyPtr with_link_states(const Topology& topology) const {
+    TopologyEditor editor{topology};
+    topology.for_each_node([&](NodeRef ref, const Node& node) {
+      const Node* before = held_.topology->find(ref);
+      for (std::size_t port = 0; ref.is_switch() && before && port < node.ports.size(); ++port) {
+        if (before->ports[port].peer)
+          editor.edit(ref).ports[port].info.set(PortInfo::kState, PortState::kActive);
+      }
+    });
+    return std::make_shared<const Topology>(editor.snapshot());
+  }
+
+  void apply(const BlockWrite& write) {
+    held_.lfts[write.target].set_block(write.index, write.block);
+  }
+
+  void check() const {
+    Routes routes = held_;
+    routes.order = last_wanted_.order;
+    const Verdict verdict = verify(routes);
+    ASSERT_EQ(verdict.forwarding_loops, 0U);
+    if (one_rule_ && routes.engine == Engine::kAuto) {
+      ASSERT_TRUE(verdict.obeys_order);
+    }
+    if (one_rule_) {
+      ASSERT_TRUE(verdict.host_credit_loop.empty());
+    }
+  }
+
+  Routes held_;
+  Routes last_wanted_;
+  std::mt19937 random_;
+  /// What the manager believes of each block whose Set got no answer.
+  Wave unanswered_;
+  bool one_rule_ = true;
+};
+
+TEST(WritePlan, NoLoopFormsAfterAnyWriteEvenIfPlansAreAbandoned) {
+  std::mt19937 random{1};
+  for (const Scenario& scenario : kScenarios) {
+    const TopologyPtr whole = scenario.topology();
+    Routes routes = routed(whole, scenario.options()).routes;
+    ProgrammedFabric fabric{routes, 2};
+    std::vector<Fault> faults;
+    for (int step = 0; step < 40; ++step) {
+      SCOPED_TRACE(fmt::format("{}, step {}", scenario.name(), step));
+      vary_faults(faults, *whole, random);
+      routes = rerouted(with_faults(*whole, faults), scenario.options(), routes).routes;
+      fabric.bring_to(routes, random() % 3 == 0 ? random() % 20 : SIZE_MAX);
+      if (testing::Test::HasFailure()) return;
+    }
+  }
+}
+
+TEST(WritePlan, ReplacesWholeTablesInFewWavesAndWrites) {
+  for (const char* spec : {"tree3:6", "torus:5x5:2", "random:30:4:2"}) {
+    SCOPED_TRACE(spec);
+    const TopologyPtr topology = generated(spec, {.shuffle = true});
+    const Routes old = routed(topology, only(Engine::kSssp)).routes;
+    const Routes wanted = routed(topology).routes;
+    const WritePlan plan = ProgrammedFabric{old, 3}.bring_to(wanted);
+    std::size_t writes = 0;
+    for (const Wave& wave : plan.waves) writes += wave.size();
+    EXPECT_LE(plan.waves.size(), 14U);
+    EXPECT_LE(writes, 4 * blocks_changed(old, wanted).total);
+  }
+}
+
+TEST(WritePlan, ALostUplinkIsWrittenAlmostAllAtOnceAndEachBlockOnce) {
+  const TopologyPtr whole = generated("tree3:8");
+  const Routes first = routed(whole).routes;
+  const Port& attachment = whole->hosts.back()->end_port();
+  const Fault uplink{Fault::Kind::kLinkLost, attachment.peer, PortNum{8}};
+  const Routes repaired = rerouted(with_faults(*whole, {uplink}), {}, first).routes;
+  const WritePlan plan = ProgrammedFabric{first, 4}.bring_to(repaired);
+  std::size_t writes = 0;
+  for (const Wave& wave : plan.waves) writes += wave.size();
+  EXPECT_TRUE(plan.before_activation.empty());
+  EXPECT_LE(plan.waves.size(), 4U);
+  EXPECT_EQ(writes, blocks_changed(first, repaired).total);
+}
+
+TEST(WritePlan, ClearsStaleEntriesThatAWakingLinkWouldTurnIntoALoop) {
+  SmallTree tree{3, 2, 1};
+  const Routes wanted = routed(tree.topology()).routes;
+  const Lid target = wanted.topology->find(tree.hosts[2])->lid;
+  Routes stale = wanted;
+  stale.topology =
+      with_faults(*wanted.topology, {{Fault::Kind::kLinkLost, tree.leaves[1], PortNum{1}}});
+  stale.lfts[tree.leaves[1].index].set_port(target, PortNum{1});
+  stale.lfts[tree.spines[0].index].set_port(target, PortNum{2});
+  stale.order = nullptr;
+  EXPECT_FALSE((ProgrammedFabric{stale, 5}.bring_to(wanted).before_activation.empty()));
+}
+
+TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
+  const Routes wanted = routed(generated("tree3:4")).routes;
+  std::vector<InstalledLft> installed(wanted.lfts.size(), {.idle = true});
+  EXPECT_TRUE(plan_writes(wanted, installed, nullptr).waves.empty());
+  installed[3] = {.table = wanted.lfts[3]};
+  installed[3].unknown.set();
+  const WritePlan plan = plan_writes(wanted, installed, nullptr);
+  ASSERT_EQ(plan.waves.size(), 1U);
+  EXPECT_EQ(plan.waves[0].size(), blocks_up_to(wanted.top_lid));
+}
+
+}  // namespace
+}  // namespace weft::test
