@@ -4,12 +4,6 @@
 #include <utility>
 
 namespace weft::repair {
-namespace {
-
-/// Entries left over from a switch's absence may circle, so walks along old paths are cut short.
-constexpr std::size_t kLongestOldPath = 256;
-
-}  // namespace
 
 Mender::Mender(const Network& network, Routes& routes, Loads& loads, const MendingRules& rules)
     : network_{network},

@@ -94,7 +94,7 @@ class Mender {
     auto operator<=>(const Candidate&) const = default;
   };
 
-  Site& site(SwitchIndex at) {
+  [[gnu::always_inline]] Site& site(SwitchIndex at) {
     if (sites_[at].turn != turn_) {
       const std::uint8_t port = entries_.entry(at, lid_);
       sites_[at] = {.turn = turn_, .port = port, .old_port = port};
@@ -102,7 +102,9 @@ class Mender {
     return sites_[at];
   }
 
-  SwitchIndex next(SwitchIndex at) { return network_.next(at, site(at).port); }
+  [[gnu::always_inline]] SwitchIndex next(SwitchIndex at) {
+    return network_.next(at, site(at).port);
+  }
   std::uint32_t depth(SwitchIndex at);
   std::int32_t senders(SwitchIndex at) const { return home_.is_host() ? network_.senders[at] : 0; }
   bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
@@ -122,6 +124,8 @@ class Mender {
   bool grow_outwards(std::size_t paths_with_new_turns);
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
+  bool may_stay(SwitchIndex at);
+  void displace(SwitchIndex at, std::uint8_t port);
   std::uint32_t gather_candidates(SwitchIndex at);
   void rank_candidates(SwitchIndex at);
   const Candidate* first_admitted(SwitchIndex at);

@@ -42,6 +42,10 @@ void Mender::enqueue(SwitchIndex at, std::uint32_t depth) {
 
 void Mender::try_to_attach(SwitchIndex at) {
   Site& one = sites_[at];
+  if (may_stay(at)) {
+    add_traffic(at, -one.carried);
+    return displace(at, one.port);
+  }
   const std::uint32_t due = loose_count_ == 1 ? kUnmeasured : one.depth;
   one.depth = kUnmeasured;
   const std::uint32_t shortest = gather_candidates(at);
@@ -55,7 +59,27 @@ void Mender::try_to_attach(SwitchIndex at) {
     one.least_depth = shortest + 1;
     return enqueue(at, shortest + 1);
   }
-  attach(at, chosen->port);
+  displace(at, chosen->port);
+}
+
+/// A short cut for the commonest case: the path was mended further on, and is as good as any.
+bool Mender::may_stay(SwitchIndex at) {
+  const Site& one = sites_[at];
+  const SwitchIndex through = next(at);
+  if (rules_.turns || weigh_every_choice_ || through == kNobody) return false;
+  const Site& other = site(through);
+  if (other.loose || other.crooked || other.depth + 1 != one.depth ||
+      turns_wrongly(at, through, next(through)))
+    return false;
+  for (; one.carried != 0 && at != home_.at; at = next(at)) {
+    if (loads_[cabling_.exit(at, sites_[at].port)] > rules_.tolerated_load) return false;
+  }
+  return true;
+}
+
+void Mender::displace(SwitchIndex at, std::uint8_t port) {
+  Site& one = sites_[at];
+  attach(at, port);
   one.displaced = true;
   one.weighed = one.carried != 0;
   if (loose_count_ == 0) return;
@@ -81,7 +105,9 @@ std::uint32_t Mender::gather_candidates(SwitchIndex at) {
     if (other.loose) return;
     const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
     if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
-    if (!lawless_ && (other.crooked || turns_wrongly(at, neighbour, next(neighbour)))) return;
+    const bool descends = order_ && (*order_)[neighbour] > (*order_)[at];
+    if (!lawless_ && (other.crooked || (descends && turns_wrongly(at, neighbour, next(neighbour)))))
+      return;
     if (std::exchange(shortest, beyond + 1) != beyond + 1) candidates_.clear();
     candidates_.push_back({.port = port});
   });

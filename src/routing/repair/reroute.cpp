@@ -11,7 +11,7 @@ namespace weft::repair {
 namespace {
 
 /// How often detours are sought afresh before any pair is given another SL, and before a full pass.
-constexpr std::uint32_t kDetourAttempts = 8;
+constexpr std::uint32_t kDetourAttempts = 12;
 constexpr std::uint32_t kLaneAttempts = 4;
 
 Error cancelled() { return fail("the routing pass was cancelled"); }

@@ -6,24 +6,35 @@
 namespace weft::repair {
 namespace {
 
-/// Calls `visit(lid, tree)` with the routes from the hosts to each host, or from all to all.
-template <class Visit>
-void for_each_tree(const Network& network, const std::vector<Lft>& lfts, bool hosts_only,
-                   Visit&& visit) {
-  std::vector<SwitchIndex> sources;
-  for (SwitchIndex at = 0; at < network.size(); ++at) {
-    if (network.present[at] != 0 && (!hosts_only || network.senders[at] > 0)) sources.push_back(at);
-  }
-  RouteTree tree{network, lfts};
-  for (std::size_t lid = 0; lid < network.homes.size(); ++lid) {
-    if (!network.is_routed(Lid{lid}) || (hosts_only && !network.homes[lid].is_host())) continue;
-    tree.aim_at(Lid{lid});
-    for (const SwitchIndex source : sources) tree.arrives(source);
-    visit(Lid{lid}, tree);
-  }
-}
+/// The tree that one LID's entries make over the usable links.
+class RouteTree {
+ public:
+  RouteTree(const Network& network, const std::vector<Lft>& lfts);
 
-}  // namespace
+  /// `lid` must be routed. Cheapest in rising order of LID.
+  void aim_at(Lid lid);
+
+  /// Follows the entries from `start`, as far as they have not been followed yet.
+  bool arrives(SwitchIndex start);
+
+  std::uint8_t port(SwitchIndex at) const { return blocks_[at][column_]; }
+  Exit exit(SwitchIndex at) const { return network_.cabling->exit(at, port(at)); }
+
+  /// The switches found to arrive, each after its next one. The LID's own is left out.
+  std::span<const SwitchIndex> arriving() const { return arriving_; }
+
+ private:
+  enum class Fate : std::uint8_t { kUnknown, kLost, kArrives };
+
+  const Network& network_;
+  const std::vector<Lft>& lfts_;
+  std::size_t block_index_ = kMaxLftBlocks;
+  std::size_t column_ = 0;
+  std::vector<LftBlock> blocks_;
+  std::vector<Fate> fates_;
+  std::vector<SwitchIndex> trail_;
+  std::vector<SwitchIndex> arriving_;
+};
 
 RouteTree::RouteTree(const Network& network, const std::vector<Lft>& lfts)
     : network_{network}, lfts_{lfts}, blocks_(network.size()), fates_(network.size()) {}
@@ -55,20 +66,74 @@ bool RouteTree::arrives(SwitchIndex start) {
   return arrived;
 }
 
-Loads count_loads(const Network& network, const std::vector<Lft>& lfts) {
-  Loads loads(network.usable.size());
-  std::vector<std::int32_t> passing(network.size());
-  for_each_tree(network, lfts, true, [&](Lid lid, const RouteTree& tree) {
-    const std::span<const SwitchIndex> arriving = tree.arriving();
-    for (auto at = arriving.rbegin(); at != arriving.rend(); ++at) {
-      const std::int32_t pairs = std::exchange(passing[*at], 0) + network.senders[*at];
-      const Exit exit = tree.exit(*at);
-      loads[exit] += pairs;
-      passing[network.cabling->peer[exit]] += pairs;
+/// Pushes the host pairs of one block of LIDs at a time through the tables.
+class LoadCounter {
+ public:
+  LoadCounter(const Network& network, const std::vector<Lft>& lfts)
+      : network_{network},
+        lfts_{lfts},
+        loads_(network.usable.size()),
+        pairs_(network.size()),
+        waiting_(network.size()) {}
+
+  void count(std::size_t block) {
+    LidMask hosts = 0;
+    for (std::size_t lid = block * kLidsPerBlock; lid < (block + 1) * kLidsPerBlock; ++lid) {
+      if (network_.is_routed(Lid{lid}) && network_.homes[lid].is_host()) hosts |= lid_bit(lid);
     }
-    passing[network.homes[lid.value()].at] = 0;
-  });
-  return loads;
+    for (SwitchIndex at = 0; at < network_.size() && hosts != 0; ++at) {
+      const std::int32_t senders = network_.present[at] != 0 ? network_.senders[at] : 0;
+      if (senders > 0) forward(at, block, hosts, [senders](std::size_t) { return senders; });
+    }
+    bool moved = hosts != 0;
+    for (std::size_t round = 0; std::exchange(moved, false); ++round) {
+      for (SwitchIndex at = 0; at < network_.size(); ++at) {
+        if (waiting_[at] == 0) continue;
+        forward(at, block, round < kLongestOldPath ? waiting_[at] : 0,
+                [&](std::size_t column) { return pairs_[at][column]; });
+        waiting_[at] = 0;
+        pairs_[at] = {};
+        moved = true;
+      }
+    }
+  }
+
+  Loads finish() && { return std::move(loads_); }
+
+ private:
+  template <class Pairs>
+  void forward(SwitchIndex at, std::size_t index, LidMask lids, Pairs&& pairs_for) {
+    const Cabling& cabling = *network_.cabling;
+    const LftBlock block = lfts_[at].block(index);
+    const std::size_t ports = cabling.port_count(at);
+    const SwitchIndex* const peers = &cabling.peer[cabling.first_exit[at]];
+    std::int32_t* const loads = &loads_[cabling.first_exit[at]];
+    for_each_set_bit(lids, [&](std::size_t column) {
+      const std::size_t port = block[column];
+      if (port >= ports || peers[port] == kNobody) return;
+      const SwitchIndex next = peers[port];
+      const std::int32_t pairs = pairs_for(column);
+      loads[port] += pairs;
+      pairs_[next][column] += pairs;
+      waiting_[next] |= lid_bit(column);
+    });
+  }
+
+  const Network& network_;
+  const std::vector<Lft>& lfts_;
+  Loads loads_;
+  /// By switch: what has arrived and not yet been passed on.
+  std::vector<std::array<std::int32_t, kLidsPerBlock>> pairs_;
+  std::vector<LidMask> waiting_;
+};
+
+}  // namespace
+
+Loads count_loads(const Network& network, const std::vector<Lft>& lfts) {
+  LoadCounter counter{network, lfts};
+  for (std::size_t block = 0; block < blocks_up_to(network.top_lid()); ++block)
+    counter.count(block);
+  return std::move(counter).finish();
 }
 
 TurnGraph::TurnGraph(const Network& network, const Routes& routes, Guarded guarded)
@@ -79,8 +144,15 @@ TurnGraph::TurnGraph(const Network& network, const Routes& routes, Guarded guard
   bits_.resize(first_word(routes.lane_range().count, 0));
   const bool hosts_only = guarded != Guarded::kAll;
   std::vector<std::uint16_t> passing(network.size());
-  for_each_tree(network, routes.lfts, hosts_only, [&](Lid lid, const RouteTree& tree) {
-    const SwitchIndex home = network.homes[lid.value()].at;
+  RouteTree tree{network, routes.lfts};
+  for (std::size_t number = 0; number < network.homes.size(); ++number) {
+    const Lid lid{number};
+    if (!network.is_routed(lid) || (hosts_only && !network.homes[number].is_host())) continue;
+    tree.aim_at(lid);
+    for (SwitchIndex at = 0; at < network.size(); ++at) {
+      if (!hosts_only || network.senders[at] > 0) tree.arrives(at);
+    }
+    const SwitchIndex home = network.homes[number].at;
     const std::span<const SwitchIndex> arriving = tree.arriving();
     for (auto at = arriving.rbegin(); at != arriving.rend(); ++at) {
       unsigned lanes = std::exchange(passing[*at], 0);
@@ -94,7 +166,7 @@ TurnGraph::TurnGraph(const Network& network, const Routes& routes, Guarded guard
         bits_[first_word(lane, exit) + onward / 64] |= std::uint64_t{1} << onward % 64;
       });
     }
-  });
+  }
 }
 
 std::pair<std::size_t, std::uint64_t> TurnGraph::locate(std::size_t lane, Exit from,

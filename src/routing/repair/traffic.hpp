@@ -9,35 +9,8 @@
 
 namespace weft::repair {
 
-/// The tree that one LID's entries make over the usable links.
-class RouteTree {
- public:
-  RouteTree(const Network& network, const std::vector<Lft>& lfts);
-
-  /// `lid` must be routed. Cheapest in rising order of LID.
-  void aim_at(Lid lid);
-
-  /// Follows the entries from `start`, as far as they have not been followed yet.
-  bool arrives(SwitchIndex start);
-
-  std::uint8_t port(SwitchIndex at) const { return blocks_[at][column_]; }
-  Exit exit(SwitchIndex at) const { return network_.cabling->exit(at, port(at)); }
-
-  /// The switches found to arrive, each after its next one. The LID's own is left out.
-  std::span<const SwitchIndex> arriving() const { return arriving_; }
-
- private:
-  enum class Fate : std::uint8_t { kUnknown, kLost, kArrives };
-
-  const Network& network_;
-  const std::vector<Lft>& lfts_;
-  std::size_t block_index_ = kMaxLftBlocks;
-  std::size_t column_ = 0;
-  std::vector<LftBlock> blocks_;
-  std::vector<Fate> fates_;
-  std::vector<SwitchIndex> trail_;
-  std::vector<SwitchIndex> arriving_;
-};
+/// Entries left over from a switch's absence may circle, so traffic is followed only this far.
+inline constexpr std::size_t kLongestOldPath = 256;
 
 /// By exit: host pairs. Until they are counted, only what repairs added and took away.
 using Loads = std::vector<std::int32_t>;

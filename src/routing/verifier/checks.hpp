@@ -21,8 +21,10 @@ struct OrderCheck {
 /// Such a LID arrives from everywhere and takes part in no credit loop with others like it.
 OrderCheck check_order(const Survey& survey, const Routes& routes, Parallel& parallel);
 
-/// The same condition for one entry, and for the turns into and out of it.
-bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid);
+/// The same condition for one entry, and for the turns into and out of it. If it went up in tables
+/// that obeyed the order, only a changed entry can come down to it, so those are not examined.
+bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid,
+                       bool went_up);
 
 struct TurnsByLane;
 

@@ -105,7 +105,8 @@ OrderCheck check_order(const Survey& survey, const Routes& routes, Parallel& par
   return {std::move(suspects), disordered_hosts};
 }
 
-bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid) {
+bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid,
+                       bool went_up) {
   const TurnOrder& order = *routes.order;
   const auto port_at = [&](SwitchIndex from) { return table_of(routes, from).port(lid).value(); };
   const Delivery delivery = survey.deliveries[lid.value()];
@@ -116,6 +117,7 @@ bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex a
     const SwitchIndex after = survey.beyond(next, port_at(next));
     return after == kNoSwitch || !is_up(order, next, after);
   }
+  if (went_up) return true;
   for (std::size_t port = 1; port < survey.port_count(at); ++port) {
     const SwitchIndex above = survey.beyond(at, port);
     if (above == kNoSwitch || !is_up(order, at, above)) continue;

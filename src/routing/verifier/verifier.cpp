@@ -79,19 +79,20 @@ void keep_evidence(Verdict& verdict, const Routes& routes, Survey survey,
 /// Checks what differs from earlier evidence, and gathers the LIDs that need tracing.
 class ChangeCheck {
  public:
-  ChangeCheck(const Survey& survey, const Routes& routes)
-      : survey_{survey},
+  ChangeCheck(const Survey& survey, const Routes& routes, const Evidence& earlier)
+      : earlier_{earlier},
+        survey_{survey},
         routes_{routes},
         touched_(survey.block_count()),
         suspects_(survey.block_count()),
         entries_left_{survey.size() * most_single_checks(survey) / 8 + kAlwaysAffordable} {}
 
   /// False if so much differs that a check from scratch is quicker.
-  bool run(const Routes& earlier, const SurveyChanges& changes) {
+  bool run(const SurveyChanges& changes) {
     if (changes.claimed.size() > most_single_checks(survey_)) return false;
     for (SwitchIndex at = 0; at < survey_.size() && entries_left_ > 0; ++at) {
       if (!survey_.present(at)) continue;
-      for_each_lid_differing(table_of(routes_, at), table_of(earlier, at),
+      for_each_lid_differing(table_of(routes_, at), table_of(earlier_.routes, at),
                              [&](Lid lid) { check(at, lid); });
     }
     for (const auto& recabled : changes.recabled) {
@@ -121,9 +122,14 @@ class ChangeCheck {
     if (entries_left_ == 0 || !survey_.owned(lid)) return;
     --entries_left_;
     touched_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value());
-    if (!routes_.order || !entry_obeys_order(survey_, routes_, at, lid)) suspect(lid);
+    if (!routes_.order) return suspect(lid);
+    const SwitchIndex went_to =
+        earlier_.survey.beyond(at, table_of(earlier_.routes, at).port(lid).value());
+    const bool went_up = went_to != kNoSwitch && is_up(*routes_.order, at, went_to);
+    if (!entry_obeys_order(survey_, routes_, at, lid, went_up)) suspect(lid);
   }
 
+  const Evidence& earlier_;
   const Survey& survey_;
   const Routes& routes_;
   Suspects touched_;
@@ -138,8 +144,8 @@ std::optional<Verdict> verify_changed_turns(const Routes& routes, const Verdict&
   Survey survey = evidence.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
   if (!changes || changes->first_host_on_a_switch || changes->rewired) return std::nullopt;
-  ChangeCheck check{survey, routes};
-  if (!check.run(evidence.routes, *changes)) return std::nullopt;
+  ChangeCheck check{survey, routes, evidence};
+  if (!check.run(*changes)) return std::nullopt;
   DependencyCheck found = recheck_dependencies(survey, routes, *evidence.turns, check.suspects());
   const Suspects faulty = with_misdelivered(std::move(found.suspects), survey, routes);
   if (faulty != Suspects(faulty.size()) || !found.host_credit_loop.empty() ||
@@ -156,8 +162,8 @@ std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evide
   Survey survey = earlier.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
   if (!changes) return std::nullopt;
-  ChangeCheck check{survey, routes};
-  if (!check.run(earlier.routes, *changes)) return std::nullopt;
+  ChangeCheck check{survey, routes, earlier};
+  if (!check.run(*changes)) return std::nullopt;
 
   const bool is_split = !earlier.findings.empty() && Tracer{survey, routes, nullptr}.is_split();
   std::vector<Finding> findings;
