@@ -23,7 +23,8 @@ std::string stock_path(std::string_view name, const Places& places) {
   for (const std::string& folder : places.stock_folders) {
     if (std::string path = fmt::format("{}/{}", folder, name); !is_absent(path)) return path;
   }
-  return fmt::format("{}/{}", places.stock_folders.front(), name);
+  return places.stock_folders.empty() ? ""
+                                      : fmt::format("{}/{}", places.stock_folders.front(), name);
 }
 
 std::string partitions_marker(const Places& places) {
@@ -53,6 +54,14 @@ class ConfigurationLoader {
     }
     loaded_.options = std::make_shared<const Options>(std::move(settings_.options));
     loaded_.process = std::move(settings_.process);
+    return std::move(loaded_);
+  }
+
+  Result<Configuration> load_routing() {
+    if (const auto read = read_keys(); !read) return read.error();
+    if (const auto read = read_routing(); !read) return read.error();
+    if (const auto read = read_names(); !read) return read.error();
+    loaded_.options = std::make_shared<const Options>(std::move(settings_.options));
     return std::move(loaded_);
   }
 
@@ -263,6 +272,11 @@ Places Places::from_environment() {
 
 Result<Configuration> load_configuration(const CommandLine& command_line, const Places& places) {
   return ConfigurationLoader{command_line, places, nullptr}.load();
+}
+
+Result<Configuration> load_routing_configuration(const CommandLine& command_line) {
+  const Places nowhere{.stock_folders = {}};
+  return ConfigurationLoader{command_line, nowhere, nullptr}.load_routing();
 }
 
 Result<Configuration> reload_configuration(const Configuration& running, const Places& places) {

@@ -15,6 +15,8 @@
 namespace weft {
 namespace {
 
+bool only_asks(UmadRole role) { return role == UmadRole::kReadOnly || role == UmadRole::kSaClient; }
+
 constexpr std::uint32_t kGeneralServicesQKey = 0x8001'0000;
 /// MADs taken before the loop's timers and other descriptors get a turn.
 constexpr unsigned kReceiveBatch = 64;
@@ -123,7 +125,7 @@ class OpenUmadPort final : public UmadPort {
   bool send(std::span<const std::uint8_t> mad, const MadAddress& to, Delivery delivery) override {
     if (mad.size() < Mad::kHeaderSize) return false;
     const auto method = static_cast<Method>(Mad::kMethod.read(mad.data()));
-    if (role_ == UmadRole::kReadOnly && method != Method::kGet) return false;
+    if (only_asks(role_) && method != Method::kGet) return false;
     const auto mad_class = static_cast<MadClass>(Mad::kClass.read(mad.data()));
     const auto agent = std::find_if(agents_.begin(), agents_.end(),
                                     [&](UmadAgent each) { return each.mad_class == mad_class; });
@@ -222,7 +224,7 @@ class OpenUmadPort final : public UmadPort {
 };
 
 Result<UmadAgent> register_agent(int descriptor, MadClass mad_class, UmadRole role) {
-  const bool is_sa = role == UmadRole::kAdministrator;
+  const bool is_sa = mad_class == MadClass::kSubnetAdministration;
   std::array<long, 16 / sizeof(long)> methods{};
   const auto take = [&methods](std::initializer_list<Method> list) {
     for (const Method method : list) methods[0] |= 1L << static_cast<unsigned>(method);
@@ -230,9 +232,8 @@ Result<UmadAgent> register_agent(int descriptor, MadClass mad_class, UmadRole ro
   if (role == UmadRole::kManager) take({Method::kGet, Method::kSet, Method::kTrap});
   if (is_sa)
     take({Method::kGet, Method::kSet, Method::kGetTable, Method::kGetMulti, Method::kDelete});
-  const int id =
-      umad_register(descriptor, static_cast<int>(mad_class), is_sa ? 2 : 1, is_sa ? 1 : 0,
-                    role == UmadRole::kReadOnly ? nullptr : methods.data());
+  const int id = umad_register(descriptor, static_cast<int>(mad_class), is_sa ? 2 : 1,
+                               is_sa ? 1 : 0, only_asks(role) ? nullptr : methods.data());
   if (id >= 0) return UmadAgent{mad_class, id};
   // The library turns every failure into -EPERM.
   const int error = errno;
@@ -256,7 +257,7 @@ Result<std::unique_ptr<UmadPort>> UmadPort::open(AsioLoop& loop, const LocalPort
         port.label(), std::generic_category().message(error));
   }
   const std::vector<MadClass> classes =
-      role == UmadRole::kAdministrator
+      role == UmadRole::kAdministrator || role == UmadRole::kSaClient
           ? std::vector{MadClass::kSubnetAdministration}
           : std::vector{MadClass::kDirectedSmp, MadClass::kLidRoutedSmp};
   std::vector<UmadAgent> agents;

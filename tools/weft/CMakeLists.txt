@@ -7,6 +7,5 @@ target_link_libraries(weft PRIVATE
   nlohmann_json::nlohmann_json
   weft::bench
   weft::control
-  weft::fabric
 )
 weft_strict_warnings(weft)

@@ -46,6 +46,8 @@ Command resweep_command();
 Command drain_command();
 Command undrain_command();
 Command gen_command();
+Command route_command();
+Command check_command();
 Command bench_command();
 
 /// `weft check --config`.

@@ -84,6 +84,9 @@ struct Configuration {
 
 Result<Configuration> load_configuration(const CommandLine& command_line, const Places& places);
 
+/// For routing away from the fabric: no stock file is read, and no partitions or QoS policy.
+Result<Configuration> load_routing_configuration(const CommandLine& command_line);
+
 /// Reads every file again. Keys that need a restart keep their values, and a notice names them.
 /// A flag holds until the file's value for its key changes.
 Result<Configuration> reload_configuration(const Configuration& running, const Places& places);

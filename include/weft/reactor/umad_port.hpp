@@ -30,6 +30,8 @@ enum class UmadRole {
   kAdministrator,
   /// Sends SMP Gets and nothing else, and takes no requests, so it can run beside a manager.
   kReadOnly,
+  /// The same for Gets to the SA.
+  kSaClient,
 };
 
 /// A `MadPort` on libibumad. It must be destroyed on its loop's thread or after the loop has

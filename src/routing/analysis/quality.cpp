@@ -110,9 +110,11 @@ class PermutationTraffic {
     flows_.assign(exits_.size(), 0);
     crossed_.clear();
     path_ends_.clear();
-    for (std::size_t host = 0; host < hosts_.size(); ++host) {
-      send(hosts_[host].last_hop.from, hosts_[partners[host]]);
-    }
+    // Going by destination reads each table from start to end, which the caches reward.
+    std::vector<SwitchIndex> sources(hosts_.size());
+    for (std::size_t host = 0; host < hosts_.size(); ++host)
+      sources[partners[host]] = hosts_[host].last_hop.from;
+    for (std::size_t host = 0; host < hosts_.size(); ++host) send(sources[host], hosts_[host]);
     for (const std::uint32_t exit : crossed_) ++flows_[exit];
     double shares = 0;
     std::size_t at = 0;

@@ -32,14 +32,20 @@ std::vector<Lid> present_lids_of(const Topology& topology, const TableFile& file
   std::vector<Lid> present(kMaxUnicastLid.value() + 1);
   std::vector<bool> claimed(present.size());
   std::vector<Guid> unknown;
+  std::vector<Guid> shrunk;
   for (std::size_t lid = 1; lid < file.owners.size(); ++lid) {
     if (file.owners[lid] == Guid{}) continue;
     const auto port = ports.find(file.owners[lid]);
     if (port == ports.end()) {
       unknown.push_back(file.owners[lid]);
     } else if (const Node& node = *port->second; node.lid != kNoLid) {
-      present[lid] = Lid{node.lid.value() + lid % node.lid_count()};
-      claimed[present[lid].value()] = true;
+      const std::size_t now = node.lid.value() + lid % node.lid_count();
+      if (claimed[now]) {
+        shrunk.push_back(file.owners[lid]);
+        continue;
+      }
+      present[lid] = Lid{now};
+      claimed[now] = true;
     }
   }
   // The other entries keep their LID, unless a named port has moved there.
@@ -47,6 +53,8 @@ std::vector<Lid> present_lids_of(const Topology& topology, const TableFile& file
     if (present[lid] == kNoLid && !claimed[lid]) present[lid] = Lid{lid};
   }
   warn_of_listed_guids(file, "ports that are not in the fabric", std::move(unknown), warnings);
+  warn_of_listed_guids(file, "ports that are listed with more LIDs than the LMC gives them",
+                       std::move(shrunk), warnings);
   return present;
 }
 

@@ -27,13 +27,18 @@ class CheapestPaths {
   /// Chooses an exit for each switch, and counts `weight` routes for each host that sends.
   void route(std::uint32_t weight);
   /// Of the switch at this position in `reached()`, but for the first.
-  const GraphLink& exit(std::size_t position) const { return graph_.links[chosen_[position].link]; }
+  const GraphLink& exit(std::size_t position) const {
+    return graph_.links[options_[chosen_[position]].link];
+  }
 
   /// Routes each LID of a port on the present destination. Switch LIDs add no load.
   void route_into(NewTables& tables, const Endpoint& target);
 
  private:
+  /// An allowed link. It borrows the link's load, so that a pass reads memory in order.
   struct Option {
+    /// The low byte is its number at its switch, so that choosing the cheapest needs no branch.
+    std::uint64_t load;
     LinkId link;
     /// A position in `order_`.
     std::uint32_t next;
@@ -41,17 +46,18 @@ class CheapestPaths {
 
   void start_from(Vertex destination);
   void reach(Vertex v);
+  void allow(const GraphLink& link);
 
   const SwitchGraph& graph_;
   std::vector<std::uint64_t> loads_;
+  std::vector<Option> options_;
   std::vector<Vertex> order_;
   std::vector<std::uint32_t> position_of_;
-  /// The rest are by position. The options of position p end at `options_end_[p]`.
-  std::vector<Option> options_;
-  std::vector<std::uint32_t> options_end_;
+  /// The rest are by position. The options of position p start at `first_option_[p]`.
+  std::vector<std::uint32_t> first_option_;
   std::vector<std::uint32_t> senders_;
   std::vector<std::uint64_t> costs_;
-  std::vector<Option> chosen_;
+  std::vector<std::uint32_t> chosen_;
   std::vector<std::uint32_t> passing_;
 };
 

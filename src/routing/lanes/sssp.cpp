@@ -4,6 +4,8 @@
 
 #include "routing/lanes/cheapest_paths.hpp"
 #include "routing/lanes/pair_layers.hpp"
+#include "routing/ordered_engines.hpp"
+#include "routing/turn_order.hpp"
 #include "weft/routing/verifier.hpp"
 
 namespace weft {
@@ -25,19 +27,31 @@ std::vector<const Endpoint*> hosts_by_role(const SwitchGraph& graph,
   return hosts;
 }
 
-std::vector<Lft> cheapest_tables(const EngineInput& input) {
-  const SwitchGraph& graph = input.graph;
-  std::vector<const Endpoint*> targets = hosts_by_role(graph, input.options);
-  for (const Endpoint& target : graph.switches) targets.push_back(&target);
-  NewTables tables{graph, *input.context.parallel};
-  CheapestPaths cheapest{graph};
+NewTables cheapest_host_routes(const EngineInput& input) {
+  NewTables tables{input.graph, *input.context.parallel};
+  CheapestPaths cheapest{input.graph};
   Vertex aimed_at = kNoVertex;
-  for (const Endpoint* target : targets) {
+  for (const Endpoint* host : hosts_by_role(input.graph, input.options)) {
     if (input.cancelled()) break;
-    if (target->at != aimed_at) cheapest.aim_at(aimed_at = target->at);
-    cheapest.route_into(tables, *target);
+    if (host->at != aimed_at) cheapest.aim_at(aimed_at = host->at);
+    cheapest.route_into(tables, *host);
   }
-  return std::move(tables).finish();
+  return tables;
+}
+
+NewTables with_switch_routes(const EngineInput& input, NewTables tables, const MoveRule& rule) {
+  fill_empty_entries(
+      input, rule, [](const Endpoint& target) { return target.ref.is_switch(); }, tables);
+  return tables;
+}
+
+/// Shortest paths between the switches of a tree make a credit loop even where those between hosts
+/// make none. Routing the switches' own LIDs by a turn order keeps such a fabric on one lane.
+Pass one_lane_pass(const EngineInput& input, NewTables host_routes) {
+  const Places places =
+      leaf_rooted_order(input.graph, inferred_heights(input.graph, *input.context.parallel));
+  return ordered_pass(
+      input.graph, with_switch_routes(input, std::move(host_routes), {.places = places}), places);
 }
 
 /// Follows every LID on the far switch, since one SL serves them all.
@@ -68,15 +82,17 @@ PairLayers::Tracer tracer_through(const SwitchGraph& graph, const std::vector<Lf
 }  // namespace
 
 Result<Pass> route_sssp(const EngineInput& input) {
-  return Pass{.routes = {.lfts = cheapest_tables(input)}};
+  return one_lane_pass(input, cheapest_host_routes(input));
 }
 
 Result<Pass> route_dfsssp(const EngineInput& input) {
   const SwitchGraph& graph = input.graph;
-  Pass pass{
-      .routes = {.topology = {TopologyPtr{}, graph.topology}, .lfts = cheapest_tables(input)}};
+  NewTables host_routes = cheapest_host_routes(input);
+  Pass pass = one_lane_pass(input, host_routes);
+  pass.routes.topology = {TopologyPtr{}, graph.topology};
   if (verify(pass.routes, *input.context.parallel).host_credit_loop.empty()) return pass;
 
+  pass.routes = {.lfts = with_switch_routes(input, std::move(host_routes), {}).finish()};
   const unsigned available = lanes_available(graph);
   std::vector<Vertex> switches(graph.size());
   std::iota(switches.begin(), switches.end(), Vertex{0});
