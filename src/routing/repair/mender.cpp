@@ -72,6 +72,7 @@ void Mender::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn) {
     return;
   }
   const SwitchIndex through = next(at);
+  if (through == kNobody && order_ && !home_.is_host() && patch_in_place(at)) return;
   if (reconsider || through == kNobody ||
       (mind_the_turn && turns_wrongly(at, through, next(through)))) {
     loosen(at);

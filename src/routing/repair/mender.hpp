@@ -124,6 +124,7 @@ class Mender {
   bool grow_outwards(std::size_t paths_with_new_turns);
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
+  bool patch_in_place(SwitchIndex at);
   bool may_stay(SwitchIndex at);
   void displace(SwitchIndex at, std::uint8_t port);
   std::uint32_t gather_candidates(SwitchIndex at);

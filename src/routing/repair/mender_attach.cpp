@@ -62,6 +62,20 @@ void Mender::try_to_attach(SwitchIndex at) {
   displace(at, chosen->port);
 }
 
+/// Routes to switches need not be the shortest, so those that lead to a broken entry may stay.
+bool Mender::patch_in_place(SwitchIndex at) {
+  bool entered_from_above = false;
+  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
+    entered_from_above |= (*order_)[neighbour] < (*order_)[at] && next(neighbour) == at;
+  });
+  if (entered_from_above || gather_candidates(at) == kUnmeasured) return false;
+  rank_candidates(at);
+  if (!std::exchange(sites_[at].listed, true)) loosened_.push_back(at);
+  ++loose_count_;
+  attach(at, candidates_.front().port);
+  return true;
+}
+
 /// A short cut for the commonest case: the path was mended further on, and is as good as any.
 bool Mender::may_stay(SwitchIndex at) {
   const Site& one = sites_[at];

@@ -159,7 +159,7 @@ bool Network::choose_usable_links(NetworkChanges& changes) {
     if (std::equal(usable.begin() + first, usable.begin() + end, wanted.begin() + first)) continue;
     for (Exit exit = first; exit < end; ++exit) {
       if (wanted[exit] < usable[exit]) changes.lost.emplace_back(at, exit - first);
-      if (wanted[exit] > usable[exit]) changes.link_returned = true;
+      if (wanted[exit] > usable[exit]) changes.regained.emplace_back(at, exit - first);
     }
   }
   usable = std::move(wanted);

@@ -56,10 +56,11 @@ enum class LinkState : std::uint8_t {
 
 /// What differs between two generations of a topology.
 struct NetworkChanges {
-  /// Both directions of the links that routes may no longer use.
+  /// Both directions of the links that routes may no longer use, and of those that they may again.
   std::vector<std::pair<SwitchIndex, std::uint8_t>> lost;
+  std::vector<std::pair<SwitchIndex, std::uint8_t>> regained;
   std::vector<SwitchIndex> returned;
-  bool link_returned = false;
+
   /// LIDs that are new or have moved, and LIDs that are back where they were.
   std::vector<Lid> rehomed;
   std::vector<Lid> back;
@@ -68,8 +69,8 @@ struct NetworkChanges {
   bool outgrown = false;
 
   bool empty() const {
-    return lost.empty() && returned.empty() && rehomed.empty() && back.empty() && !link_returned &&
-           !senders_changed && !outgrown;
+    return lost.empty() && returned.empty() && rehomed.empty() && back.empty() &&
+           regained.empty() && !senders_changed && !outgrown;
   }
 };
 

@@ -80,6 +80,11 @@ class Rerouting {
     choose_start();
     std::optional<Pass> pass = start_.routes.order ? repair_by_order(start_) : repair_by_turns();
     if (context_.stop.stop_requested()) return cancelled();
+    if (pass && from_baseline_ &&
+        (before_->detached || previous_.lanes != before_->baseline->routes.lanes)) {
+      pass->notes.emplace_back(
+          "a fault was undone, so routes and SLs start again from the first ones");
+    }
     if (pass) return *std::move(pass);
     const std::string reason =
         fmt::format("the rule of {} cannot be kept by moving only the broken paths",
@@ -130,7 +135,7 @@ class Rerouting {
 
   /// Decides which tables to mend, and which of their entries to examine.
   void choose_start() {
-    const bool mended = changes_.link_returned || !changes_.returned.empty();
+    const bool mended = !changes_.regained.empty() || !changes_.returned.empty();
     const bool is_overlay = start_.routes.order && !state_.detached;
     if (!network_.has_faults() || (mended && !is_overlay)) {
       start_ = *state_.baseline;
@@ -167,6 +172,23 @@ class Rerouting {
         suspects_.push_back({lid, false, at});
       });
     }
+    if (changes_.returned.empty() && changes_.lost.empty() && grafted_.empty() &&
+        start_.routes.order == start_.books.first_order) {
+      spare_unaffected_lids();
+    }
+  }
+
+  /// Leaves the detours round other faults alone.
+  void spare_unaffected_lids() {
+    std::vector<Suspect> regained;
+    suspect_links(state_.baseline->routes.lfts, changes_.regained, regained);
+    std::vector<bool> affected(kMaxLftBlocks * kLidsPerBlock);
+    for (const Suspect& entry : regained) affected[entry.lid.value()] = true;
+    for (const Suspect& entry : suspects_) {
+      if (start_.routes.lfts[entry.at].port(entry.lid) == kNoPort)
+        affected[entry.lid.value()] = true;
+    }
+    std::erase_if(suspects_, [&](const Suspect& entry) { return !affected[entry.lid.value()]; });
   }
 
   bool mend(Layer& layer, MendingRules rules, std::vector<Suspect> suspects) const {

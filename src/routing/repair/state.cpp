@@ -126,7 +126,10 @@ void change_order(const Network& network, Routes& routes, OrderPtr order,
         if (!is_up) return suspects.push_back({lid, false, at});
         // The wrong turn, if any, is then taken by whoever comes down to this switch.
         network.for_each_link(at, [&](std::uint8_t, SwitchIndex from) {
-          if ((*routes.order)[from] < (*routes.order)[at]) suspects.push_back({lid, false, from});
+          if ((*routes.order)[from] < (*routes.order)[at] &&
+              network.next(from, routes.lfts[from].port(lid).value()) == at) {
+            suspects.push_back({lid, false, from});
+          }
         });
       });
     });
