@@ -35,10 +35,11 @@ if(WEFT_PROGRAMS)
   find_package(prometheus-cpp REQUIRED)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(umad REQUIRED IMPORTED_TARGET libibumad)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
   pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 
   weft_library(reactor PUBLIC weft::wire spdlog::spdlog PRIVATE PkgConfig::umad)
-  weft_library(actors PUBLIC weft::routing weft::reactor)
+  weft_library(actors PUBLIC weft::routing weft::reactor PRIVATE PkgConfig::sodium)
   weft_library(sa PUBLIC weft::actors)
   weft_library(control PUBLIC weft::sa nlohmann_json::nlohmann_json PRIVATE prometheus-cpp::pull)
 

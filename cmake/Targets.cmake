@@ -2,6 +2,10 @@ function(weft_strict_warnings target)
   # Designated initializers leave fields at their defaults on purpose.
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wconversion -Wno-missing-field-initializers)
+  # In a unity build GCC takes every source for a header, and warns of its local types.
+  if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+  endif()
   # Another project's compiler may know warnings that ours does not.
   if(PROJECT_IS_TOP_LEVEL)
     target_compile_options(${target} PRIVATE -Werror)

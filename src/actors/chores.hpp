@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "weft/reactor/event_loop.hpp"
+#include "weft/reactor/smp_pipeline.hpp"
 
 namespace weft {
 
@@ -14,9 +14,14 @@ enum class Purpose : std::uint8_t {
   kReading,  ///< finding out what changed
   kWriting,  ///< a step of a sweep, dropped as soon as the fabric changes
   kBlocks,   ///< tables from the multicast actor and the SA
-  kPatrol,   ///< background reads, which give way to everything else
+  kPatrol,   ///< light sweeps, resweeps and audits, which give way to all the above
+  kAside,    ///< polls, and reads that a host asked for: nothing waits for these
 };
-inline constexpr std::size_t kPurposes = 4;
+inline constexpr std::size_t kPurposes = 5;
+
+constexpr Urgency urgency_of(Purpose purpose) {
+  return purpose >= Purpose::kPatrol ? Urgency::kBackground : Urgency::kUrgent;
+}
 
 enum class Chore : std::uint8_t {
   kReadDescription,

@@ -97,8 +97,7 @@ void DeviceActor::drop_chores() {
 void DeviceActor::queue(Purpose purpose, Chore chore, std::uint32_t first, std::size_t count) {
   if (!standing.present || !failure_.empty() || count == 0) return;
   chores_.add({purpose, chore, first}, static_cast<std::uint32_t>(count));
-  context_.pipeline.wake(*this,
-                         purpose == Purpose::kPatrol ? Urgency::kBackground : Urgency::kUrgent);
+  context_.pipeline.wake(*this, urgency_of(purpose));
 }
 
 void DeviceActor::queue_for_each_port(Purpose purpose, Chore chore) {
@@ -114,9 +113,9 @@ void DeviceActor::read_everything(Purpose purpose) { read_port(own_port(), purpo
 void DeviceActor::report_drift() { context_.inventory.mark_unconfigured(*this); }
 
 bool DeviceActor::next_smp(Urgency urgency, Smp& smp) {
-  for (const Purpose purpose :
-       {Purpose::kReading, Purpose::kWriting, Purpose::kBlocks, Purpose::kPatrol}) {
-    if ((purpose == Purpose::kPatrol) != (urgency == Urgency::kBackground)) continue;
+  for (const Purpose purpose : {Purpose::kReading, Purpose::kWriting, Purpose::kBlocks,
+                                Purpose::kPatrol, Purpose::kAside}) {
+    if (urgency_of(purpose) != urgency) continue;
     while (const std::optional<Item> item = chores_.take(purpose)) {
       if (build(*item, smp)) return true;
       finish(*item);
@@ -213,12 +212,11 @@ bool DeviceActor::compose(Item item, Smp& smp) {
     case Chore::kConfirmLink:
       return confirms_link(port) && compose_get(smp, AttributeId::kNodeInfo);
     case Chore::kReadSmInfo:
-      // A manager shows its key only to one that shows the same.
-      compose_set(smp, AttributeId::kSmInfo, 0, context_.election->own_sm_info().bytes);
+      smp.data = context_.election->sm_info_for(node_.port_guid(), Method::kGet);
       return compose_get(smp, AttributeId::kSmInfo);
     case Chore::kSendSmCommand:
       return compose_set(smp, AttributeId::kSmInfo, item.index,
-                         context_.election->own_sm_info().bytes);
+                         context_.election->sm_info_for(node_.port_guid(), Method::kSet));
     case Chore::kReadPKeys:
       return compose_get(smp, AttributeId::kPKeyTable, item.index);
     case Chore::kPlanPKeys:
@@ -267,7 +265,7 @@ void DeviceActor::complete(Item item, const Smp& smp, const SmpReply& reply) {
       return context_.election->on_sm_command_sent(static_cast<SmCommand>(item.index), reply);
     case Chore::kReadPKeys:
     case Chore::kWritePKeys:
-      if (require_answer(smp, reply)) take_pkeys(item, reply);
+      if (require_answer(smp, reply)) take_pkeys(item, smp, reply);
       return;
     case Chore::kWriteSlToVl:
     case Chore::kWriteArbitration:

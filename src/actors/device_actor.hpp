@@ -36,7 +36,8 @@ class DeviceReports {
 class ManagerReports {
  public:
   virtual ~ManagerReports() = default;
-  virtual SmInfo own_sm_info() const = 0;
+  /// What a Get or a Set of SMInfo to that manager carries.
+  virtual SmpData sm_info_for(Guid rival, Method method) const = 0;
   virtual void on_sm_info(DeviceActor& device, const SmpReply& reply) = 0;
   virtual void on_sm_command_sent(SmCommand command, const SmpReply& reply) = 0;
   virtual void on_manager_gone(DeviceActor& device) = 0;
@@ -63,7 +64,6 @@ struct DeviceContext {
   Lid manager_lid;
   LaneRange lanes;
   std::optional<Lid> multicast_top;
-  bool has_warned_of_virtual_ports = false;
 };
 
 /// What is known of one port's cable, beside what its `Port` says.
@@ -151,8 +151,8 @@ class DeviceActor : public SmpSource {
   virtual void read_pkeys_if_unknown();
   void want_block(AttributeId attribute, std::uint32_t modifier, const SmpData& data);
   void forget_wanted_blocks();
-  /// Some link that should be Active is not. Says which in the list of problems.
-  bool has_inactive_link();
+  /// A link that should be Active is not, or the LIDs did not stick. Lists that as a problem.
+  bool is_unfinished();
 
   Standing standing;
 
@@ -217,7 +217,7 @@ class DeviceActor : public SmpSource {
   bool both_ends_have_lids(PortNum port) const;
 
   // device_tables.cpp
-  void take_pkeys(Item item, const SmpReply& reply);
+  void take_pkeys(Item item, const Smp& smp, const SmpReply& reply);
   void plan_pkeys();
   bool compose_pkeys(std::uint32_t block, Smp& smp);
   void plan_qos(PortNum port);
@@ -235,6 +235,7 @@ class DeviceActor : public SmpSource {
   std::string failure_;
   SecretKey m_key_;
   bool owes_reregister_ = false;
+  std::uint8_t drifts_ = 0;
   /// Some devices accept a field and drop it. These are digests of such wishes and their outcomes,
   /// so that a port is not asked for what it, or a sibling in the same state, has ignored.
   std::vector<std::uint64_t> ignored_wishes_;

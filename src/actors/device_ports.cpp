@@ -1,6 +1,4 @@
 // A device actor's work on PortInfo: reading it, and taking links through Armed to Active.
-#include <spdlog/spdlog.h>
-
 #include "actors/device_actor.hpp"
 #include "actors/inventory.hpp"
 #include "actors/port_settings.hpp"
@@ -8,13 +6,10 @@
 namespace weft {
 namespace {
 
+constexpr std::uint8_t kDriftsTakenAtOnce = 3;
+
 // Ports that are Down report nothing reliable but their states.
 bool is_up(const PortInfo& info) { return info.state() > PortState::kDown; }
-
-bool offers_virtual_ports(const PortInfo& info) {
-  return info.has(capability::kCapabilityMask2) &&
-         (info.get(PortInfo::kCapabilityMask2) & capability2::kVirtualization) != 0;
-}
 
 PortInfo sanitized_port_info(const SmpData& data) {
   PortInfo info = PortInfo::from(data);
@@ -72,23 +67,22 @@ void DeviceActor::complete_port_read(Item item, const Smp& smp, const SmpReply& 
   const bool in_use = port == own_port() || (is_up(info) && node_.port(port).peer);
   if (in_use && !is_read_back &&
       (settings_digest(info) != settings_digest(before) || info.state() != before.state())) {
-    report_drift();
+    // A host that keeps changing its own settings must not keep interrupting sweeps.
+    if (item.purpose == Purpose::kAside && drifts_ == kDriftsTakenAtOnce) {
+      context_.inventory.defer(*this);
+    } else {
+      if (item.purpose == Purpose::kAside) ++drifts_;
+      report_drift();
+    }
   }
   if (port != own_port()) return;
 
   if (info.get(PortInfo::kCapabilityMask) != before.get(PortInfo::kCapabilityMask)) {
     context_.inventory.note_news();
   }
-  if (context_.election != nullptr && offers_virtual_ports(info) &&
-      !std::exchange(context_.has_warned_of_virtual_ports, true)) {
-    spdlog::warn(
-        "Port {} and perhaps others can have virtual ports (SR-IOV), which Weft does not manage; "
-        "the physical ports work as usual",
-        node_.port_guid());
-  }
   if (context_.election != nullptr && this != context_.inventory.local() && !is_read_back) {
     if (info.has(capability::kIsSm)) {
-      queue(item.purpose, Chore::kReadSmInfo);
+      queue(item.purpose == Purpose::kReading ? item.purpose : Purpose::kAside, Chore::kReadSmInfo);
     } else if (before.has(capability::kIsSm)) {
       context_.election->on_manager_gone(*this);
     }
@@ -209,8 +203,18 @@ void DeviceActor::complete_port_set(Item item, const Smp& smp, const SmpReply& r
   take_port_info(port, info);
 }
 
-bool DeviceActor::has_inactive_link() {
-  bool found = false;
+bool DeviceActor::is_unfinished() {
+  const PortInfo& own = node_.end_port().info;
+  const bool was_addressed =
+      (ref_.is_switch() || node_.end_port().peer) && both_ends_have_lids(own_port());
+  bool found = was_addressed && (own.get(PortInfo::kLid) != node_.lid ||
+                                 own.get(PortInfo::kMasterSmLid) != context_.manager_lid);
+  if (const Subject subject{Topic::kActivation, node_.port_guid(), kManagementPort}; found) {
+    context_.problems.raise(
+        subject, fmt::format("{} did not take LID {} or the manager's", label(), node_.lid));
+  } else {
+    context_.problems.resolve(subject);
+  }
   for_each_cabled_port([&](PortNum number, const Port& port) {
     const Subject subject{Topic::kActivation, node_.port_guid(), number};
     if (!port.peer || port.info.state() == PortState::kActive || !both_ends_have_lids(number)) {

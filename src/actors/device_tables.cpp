@@ -65,15 +65,23 @@ void DeviceActor::read_pkeys_if_unknown() {
   queue(Purpose::kWriting, Chore::kReadPKeys, 0, pkey_blocks_in_doubt_);
 }
 
-void DeviceActor::take_pkeys(Item item, const SmpReply& reply) {
-  const SmpData before = encode_pkey_block(node_.end_port().pkeys, item.index);
-  decode_pkey_block(reply.data, item.index, node_.ports.front().pkeys);
-  const bool changed = before != encode_pkey_block(node_.end_port().pkeys, item.index);
-  if (changed) edit_node();
-  if (item.purpose == Purpose::kWriting) {
-    if (pkey_blocks_in_doubt_ > 0) --pkey_blocks_in_doubt_;
-  } else if (changed) {
-    report_drift();
+// The switch port and the SA go by this table, so it holds what the policy gives the port, whatever
+// the port claims.
+void DeviceActor::take_pkeys(Item item, const Smp& smp, const SmpReply& reply) {
+  if (item.purpose != Purpose::kWriting) {
+    const std::vector<PKey>& table = node_.end_port().pkeys;
+    if (table.empty() || pkey_blocks_in_doubt_ > 0 ||
+        pkey_block_holds(reply.data, item.index, table))
+      return;
+    pkey_blocks_in_doubt_ = 1;
+    return report_drift();
+  }
+  std::vector<PKey>& table = edit_node().ports.front().pkeys;
+  decode_pkey_block(smp.method == Method::kSet ? smp.data : reply.data, item.index, table);
+  if (pkey_blocks_in_doubt_ > 0) --pkey_blocks_in_doubt_;
+  if (!pkey_block_holds(reply.data, item.index, table)) {
+    context_.problems.raise({Topic::kTables, node_.port_guid(), kManagementPort},
+                            fmt::format("{} does not keep the P_Keys that it is given", label()));
   }
 }
 

@@ -143,7 +143,8 @@ void Discovery::disconnect(DeviceActor& device, PortNum port) {
     ++findings_.devices_lost;
   }
   for (DeviceActor* each : lost) {
-    for (const Topic topic : {Topic::kNeighbour, Topic::kActivation, Topic::kTables}) {
+    for (const Topic topic :
+         {Topic::kNeighbour, Topic::kActivation, Topic::kTables, Topic::kEnforcement}) {
       context_.problems.resolve_all(topic, each->node().port_guid());
     }
     inventory_.remove(*each);

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "actors/key_proof.hpp"
 #include "weft/wire/notice.hpp"
 
 namespace weft {
@@ -53,6 +54,18 @@ SmInfo ElectionActor::own_sm_info() const {
       .set(SmInfo::kActivityCount, static_cast<std::uint32_t>(counts.gets + counts.sets + answers_))
       .set(SmInfo::kPriority, context_.options->election.priority)
       .set(SmInfo::kState, state_);
+}
+
+// Sets go only to managers that share the key.
+SmpData ElectionActor::sm_info_for(Guid rival, Method method) const {
+  SmInfo own = own_sm_info();
+  if (method == Method::kGet) own.set(SmInfo::kSmKey, {});
+  SmpData data{};
+  std::copy(own.bytes.begin(), own.bytes.end(), data.begin());
+  if (const SecretKey key = context_.options->keys.sm_key; key != kWellKnownSmKey) {
+    add_key_proof(data, key, rival);
+  }
+  return data;
 }
 
 std::vector<SmInfo> ElectionActor::managers() const {
@@ -164,8 +177,9 @@ void ElectionActor::poll() {
   bool again = leader_.has_value();
   if (leader_) {
     DeviceActor* device = context_.inventory.find(*leader_);
-    if (device == nullptr || !device->failure().empty()) return stand_down();
-    device->queue(Purpose::kPatrol, Chore::kReadSmInfo);
+    const bool handover_is_stuck = handing_over_ && loop_.now() > next_handover_;
+    if (device == nullptr || !device->failure().empty() || handover_is_stuck) return stand_down();
+    device->queue(Purpose::kAside, Chore::kReadSmInfo);
   } else if (state_ == SmState::kMaster) {
     // Those that are still making up their minds, or that are owed mastership, are asked again.
     for (const auto& [guid, rival] : rivals_) {
@@ -174,7 +188,7 @@ void ElectionActor::poll() {
         continue;
       }
       DeviceActor& device = *context_.inventory.find(guid);
-      device.read_port(device.own_port(), Purpose::kPatrol);
+      device.read_port(device.own_port(), Purpose::kAside);
       again = true;
     }
   }
@@ -195,7 +209,11 @@ void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
   if (reply.answered()) {
     silences_.erase(guid);
     const SmInfo info = SmInfo::from(reply.data).set(SmInfo::kGuid, guid);
-    rival.shares_key = info.get(SmInfo::kSmKey) == context_.options->keys.sm_key;
+    const SecretKey key = context_.options->keys.sm_key;
+    rival.showed_key = info.get(SmInfo::kSmKey) == key;
+    rival.shares_key =
+        rival.showed_key || (SmInfo::from(reply.data).get(SmInfo::kGuid) == guid &&
+                             has_key_proof(reply.data, key, own_sm_info().get(SmInfo::kGuid)));
     if (!rival.info || !has_same_standing(*rival.info, info)) {
       spdlog::info("Found SM {} with priority {} in state {}", device.label(),
                    info.get(SmInfo::kPriority), state_name(info.get(SmInfo::kState)));
@@ -244,7 +262,7 @@ void ElectionActor::announce_to(const DeviceActor& master) {
   DeviceActor& local = *context_.inventory.local();
   const PortInfo& own = local.node().end_port().info;
   const Lid master_lid = master.node().end_port().info.get(PortInfo::kLid);
-  local.read_port(local.own_port(), Purpose::kPatrol);  // the master may since have given it a LID
+  local.read_port(local.own_port(), Purpose::kAside);  // the master may since have given it a LID
   if (!is_unicast(own.get(PortInfo::kLid)) || !is_unicast(master_lid)) return;
   constexpr std::uint8_t kInformational = 4;
   Notice notice;
@@ -290,8 +308,7 @@ DeviceActor* ElectionActor::look_at_sender(const Mad& request, const MadAddress&
   const bool is_news =
       known == rivals_.end() || !known->second.info ||
       (claim.get(SmInfo::kGuid) != Guid{} && !has_same_standing(claim, *known->second.info));
-  if (is_news && state_ == SmState::kMaster)
-    sender->read_port(sender->own_port(), Purpose::kPatrol);
+  if (is_news && state_ == SmState::kMaster) sender->read_port(sender->own_port(), Purpose::kAside);
   return sender;
 }
 
@@ -304,7 +321,7 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   // OpenSM asks without showing its key, and ignores a manager that then shows none.
   const DeviceActor* port = look_at_sender(request, from);
   const auto rival = port != nullptr ? rivals_.find(port->node().port_guid()) : rivals_.end();
-  const bool trusted = knows_key || (rival != rivals_.end() && rival->second.shares_key) ||
+  const bool trusted = knows_key || (rival != rivals_.end() && rival->second.showed_key) ||
                        (keys.m_key != SecretKey{} && request.get(Mad::kMKey) == keys.m_key);
   const bool accepted =
       request.get(Mad::kMethod) == Method::kGet ||
@@ -315,6 +332,9 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   if (!trusted) own.set(SmInfo::kSmKey, {});
   Mad response = smp_response(request, accepted ? mad_status::kOk : mad_status::kBadField);
   std::copy(own.bytes.begin(), own.bytes.end(), response.smp_data().begin());
+  if (!trusted && has_key_proof(request.smp_data(), keys.sm_key, own.get(SmInfo::kGuid))) {
+    add_key_proof(response.smp_data(), keys.sm_key, sender.get(SmInfo::kGuid));
+  }
   port_.send(response.bytes, from, {});
 }
 
@@ -331,8 +351,8 @@ bool ElectionActor::obey(SmCommand what, const SmInfo& sender) {
   switch (what) {
     case SmCommand::kHandover:
       if (state_ == SmState::kNotActive) return false;
-      // The sender repeats it if our answer is lost.
-      if (owed_acknowledgement_ == sender.get(SmInfo::kGuid) && context_.may_write) return true;
+      // A working master has nothing to take over, unless the sender has been writing too.
+      if (context_.may_write && !rivals_.contains(sender.get(SmInfo::kGuid))) return true;
       enter(SmState::kMaster);
       has_followed_ = true;
       hooks_.rediscover();

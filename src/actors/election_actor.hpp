@@ -37,17 +37,20 @@ class ElectionActor final : public ManagerReports {
     /// Nothing if its port claims to be a manager but has not answered.
     std::optional<SmInfo> info;
     bool shares_key = false;
+    /// It sent the key itself, as OpenSM does, and not only a proof of it.
+    bool showed_key = false;
   };
   struct Silence {
     TimePoint since;
     TimePoint last;
   };
 
-  SmInfo own_sm_info() const override;
+  SmpData sm_info_for(Guid rival, Method method) const override;
   void on_sm_info(DeviceActor& device, const SmpReply& reply) override;
   void on_sm_command_sent(SmCommand command, const SmpReply& reply) override;
   void on_manager_gone(DeviceActor& device) override;
 
+  SmInfo own_sm_info() const;
   void enter(SmState state);
   void follow(Guid leader);
   void command(Guid rival, SmCommand what);

@@ -190,6 +190,17 @@ void Inventory::end_sweep() {
   in_sweep_.clear();
 }
 
+void Inventory::defer(const DeviceActor& device) {
+  deferred_.insert(device.ref());
+  on_change_();
+}
+
+void Inventory::take_up_deferred() {
+  for (const NodeRef ref : std::exchange(deferred_, {})) {
+    if (DeviceActor* device = find(ref)) mark_unconfigured(*device);
+  }
+}
+
 void Inventory::note_news() {
   has_news_ = true;
   on_change_();

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -75,6 +76,10 @@ class Inventory {
   void add_to_sweep(DeviceActor& device);
   const std::vector<DeviceActor*>& in_sweep() const { return in_sweep_; }
   void end_sweep();
+  /// The device needs a sweep, but can wait for the next retry.
+  void defer(const DeviceActor& device);
+  bool has_deferred() const { return !deferred_.empty(); }
+  void take_up_deferred();
 
   /// Something changed that readers should see, though no sweep is needed.
   void note_news();
@@ -103,6 +108,7 @@ class Inventory {
   std::uint64_t graph_revision_ = 0;
   bool has_news_ = false;
   std::vector<DeviceActor*> in_sweep_;
+  std::set<NodeRef> deferred_;
   std::vector<DeviceActor*> unpublished_;
   Topology next_;
   TopologyPtr latest_;

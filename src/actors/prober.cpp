@@ -25,8 +25,7 @@ void Prober::probe(DeviceActor& from, PortNum port, Purpose purpose) {
 }
 
 void Prober::add(const Probe& probe) {
-  const Urgency urgency =
-      probe.purpose == Purpose::kPatrol ? Urgency::kBackground : Urgency::kUrgent;
+  const Urgency urgency = urgency_of(probe.purpose);
   waiting_[static_cast<std::size_t>(urgency)].push_back(probe);
   ++open_[static_cast<std::size_t>(probe.purpose)];
   context_.workload.add(probe.purpose, 1);

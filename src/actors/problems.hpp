@@ -19,6 +19,7 @@ enum class Topic : std::uint8_t {
   kNeighbour,
   kActivation,
   kTables,
+  kEnforcement,
 };
 
 struct Subject {

@@ -80,7 +80,7 @@ void Programmer::hand_out(DeviceActor& device) {
       return for_each_port(Chore::kActivateHostLink);
     case Step::kCheck:
       context_.problems.resolve({Topic::kDevice, device.node().port_guid(), kManagementPort});
-      if (device.has_inactive_link()) unfinished_.push_back(&device);
+      if (device.is_unfinished()) unfinished_.push_back(&device);
       return;
     default:
       return;

@@ -41,7 +41,7 @@ class Programmer {
   /// Gives the step to some more devices, since all at once would hold up the reactor.
   /// False once every device has it.
   bool hand_out_more();
-  /// After the last step. False if some link did not come up.
+  /// After the last step. False if some device is not as it should be.
   bool finish();
 
  private:

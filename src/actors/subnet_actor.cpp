@@ -51,7 +51,7 @@ void SubnetActor::advance_soon() {
 
 void SubnetActor::rediscover() {
   phase_ = Phase::kStopped;
-  in_charge_ = context_.reads_tables = has_inactive_links_ = false;
+  in_charge_ = context_.reads_tables = has_unfinished_devices_ = false;
   context_.multicast_top.reset();
   in_force_.reset();
   resweep_started_.reset();
@@ -284,12 +284,12 @@ void SubnetActor::program() {
 
 void SubnetActor::complete_sweep() {
   RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
-  has_inactive_links_ = !programmer_.finish();
+  has_unfinished_devices_ = !programmer_.finish();
   const TopologyPtr topology = inventory_.snapshot(context_.options->ports);
   if (sweep_.record().pass && (!before || sweep_.record().pass != PassKind::kRepair)) {
     spdlog::info("{} tables configured on all switches", engine_name(in_force_->engine));
   }
-  if (has_inactive_links_) spdlog::error("Errors during initialization");
+  if (has_unfinished_devices_) spdlog::error("Errors during initialization");
   if (!before) spdlog::info("SUBNET UP");
   const Findings findings = discovery_.findings();
   close_sweep();
@@ -349,7 +349,7 @@ void SubnetActor::publish_view(RoutesPtr routes) {
 }
 
 void SubnetActor::schedule_retry() {
-  if (!has_inactive_links_ && !discovery_.has_rejected()) {
+  if (!has_unfinished_devices_ && !discovery_.has_rejected() && !inventory_.has_deferred()) {
     retries_ = 0;
     retry_timer_->cancel();
   } else if (!retry_timer_->is_set()) {
@@ -362,7 +362,8 @@ void SubnetActor::retry() {
   if (!in_charge_) return;
   patrol_.set_cause(SweepCause::kRetry);
   discovery_.retry_rejected(false);
-  if (has_inactive_links_) {
+  inventory_.take_up_deferred();
+  if (has_unfinished_devices_) {
     for (DeviceActor* device : inventory_.in_sweep()) device->read_everything(Purpose::kReading);
     inventory_.demand_sweep();
   }

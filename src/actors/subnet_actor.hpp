@@ -90,7 +90,7 @@ class SubnetActor {
   std::uint64_t swept_revision_ = 0;
   /// Tables other than `in_force_` and the latest may have been in the switches during the sweep.
   bool was_interrupted_ = false;
-  bool has_inactive_links_ = false;
+  bool has_unfinished_devices_ = false;
   std::optional<SweepLog::Mark> resweep_started_;
   bool resweep_again_ = false;
   std::uint64_t reads_at_last_look_ = 0;

@@ -11,8 +11,6 @@ namespace {
 // An empty slot that is never written, so it can stand for a block whose content is unknown.
 constexpr PKey kUnconfirmedPKey{0x8000};
 
-bool is_empty_slot(PKey key) { return (key.value() & 0x7FFF) == 0; }
-
 }  // namespace
 
 // Nothing if the port does not enforce, or cannot hold all the keys.
@@ -27,7 +25,16 @@ std::optional<std::vector<PKey>> SwitchActor::keys_to_enforce(PortNum port) cons
   std::replace_if(keys.begin(), keys.end(), is_empty_slot, PKey{});
   while (!keys.empty() && keys.back() == PKey{}) keys.pop_back();
   if (keys.size() > capacity) std::erase(keys, PKey{});
-  if (keys.size() > capacity) return std::nullopt;
+  const Subject subject{Topic::kEnforcement, node().port_guid(), port};
+  if (keys.size() > capacity) {
+    context_.problems.raise(
+        subject,
+        fmt::format(
+            "Port {} of {} has room for {} of its host's {} P_Keys, and so cannot enforce them",
+            port, label(), capacity, keys.size()));
+    return std::nullopt;
+  }
+  context_.problems.resolve(subject);
   keys.resize(capacity);
   return keys;
 }

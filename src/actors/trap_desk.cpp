@@ -6,7 +6,7 @@ namespace weft {
 namespace {
 
 constexpr std::chrono::seconds kTrapPeriod{5};
-constexpr std::uint64_t kTrapsHeardPerPeriod = 10;
+constexpr std::uint64_t kTrapsHeardPerRun = 10;
 constexpr std::uint64_t kTrapsOfABabblingPort = 250;
 // A storm may hide real changes, so its sender is still read this often.
 constexpr std::chrono::milliseconds kStormReadPeriod{20};
@@ -29,10 +29,11 @@ TrapNumber stream_number(const Notice& notice) {
 }  // namespace
 
 TrapDesk::TrapDesk(EventLoop& loop, MadPort& port, DeviceContext& context, Hooks hooks)
-    : port_{port},
+    : loop_{loop},
+      port_{port},
       context_{context},
       hooks_{std::move(hooks)},
-      period_timer_{loop.make_timer([this] { end_period(); })},
+      period_timer_{loop.make_timer([this] { end_quiet_runs(); })},
       release_timer_{loop.make_timer([this] { release_held(); })} {}
 
 void TrapDesk::receive(const Mad& trap, const MadAddress& from) {
@@ -53,12 +54,20 @@ void TrapDesk::receive(const Mad& trap, const MadAddress& from) {
   if (!context_.may_write || trap.get(Mad::kAttribute) != AttributeId::kNotice) return;
 
   const TrapNumber number = stream_number(notice);
-  Tally& tally = tallies_[{issuer != nullptr ? issuer->node().lid : kNoLid, number}];
+  const PortNum port = notice.get(Notice::kSubjectPort);
+  const bool names_port = issuer != nullptr && is_port_error(number) && issuer->has_port(port);
+  Tally& tally = tallies_[{issuer != nullptr ? issuer->node().lid : kNoLid, number,
+                           names_port ? port : kManagementPort}];
   if (!period_timer_->is_set()) period_timer_->fire_after(kTrapPeriod);
-  ++tally.in_period;
+  ++tally.count;
+  tally.last_heard = loop_.now();
   if (issuer == nullptr) {
-    if (tally.in_period == 1 && number == TrapNumber::kLinkStateChange) hooks_.sweep_lightly();
-  } else if (tally.in_storm > 0 || tally.in_period > kTrapsHeardPerPeriod) {
+    if (number == TrapNumber::kLinkStateChange &&
+        (tally.count == 1 || tally.last_heard >= tally.last_acted_on + kTrapPeriod)) {
+      tally.last_acted_on = tally.last_heard;
+      hooks_.sweep_lightly();
+    }
+  } else if (tally.count > kTrapsHeardPerRun) {
     on_storm_trap(*issuer, notice, tally);
   } else {
     act(*issuer, notice);
@@ -77,13 +86,13 @@ void TrapDesk::act(DeviceActor& issuer, const Notice& notice) {
       return hooks_.on_reading();
     case TrapNumber::kLocalChange:
       if ((notice.get(Notice::kChangeFlags) & Notice::kDescriptionChanged) != 0) {
-        issuer.queue(Purpose::kPatrol, Chore::kReadDescription);
+        issuer.queue(Purpose::kAside, Chore::kReadDescription);
       }
-      return issuer.read_port(issuer.own_port(), Purpose::kPatrol);
+      return issuer.read_port(issuer.own_port(), Purpose::kAside);
     case TrapNumber::kSystemImageGuidChange:
       return issuer.confirm_links();
     case TrapNumber::kBadMKey:  // any SMP with the right key stops the lease that this started
-      return issuer.read_port(issuer.own_port(), Purpose::kPatrol);
+      return issuer.read_port(issuer.own_port(), Purpose::kAside);
     default:
       return;
   }
@@ -91,11 +100,15 @@ void TrapDesk::act(DeviceActor& issuer, const Notice& notice) {
 
 void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& tally) {
   const TrapNumber number = stream_number(notice);
-  if (tally.in_storm++ == 0) {
+  if (tally.count == kTrapsHeardPerRun + 1) {
     spdlog::warn("{} is repeating trap {}; further ones are only counted", issuer.label(),
                  static_cast<unsigned>(notice.get(Notice::kTrapNumber)));
   }
   if (!is_port_error(number)) {
+    if (!tally.held && tally.last_heard >= tally.last_acted_on + kStormReadPeriod) {
+      tally.last_acted_on = tally.last_heard;
+      return act(issuer, notice);
+    }
     const std::uint16_t earlier = tally.held ? tally.held->get(Notice::kChangeFlags) : 0;
     tally.held =
         Notice{notice}.set(Notice::kChangeFlags, notice.get(Notice::kChangeFlags) | earlier);
@@ -103,7 +116,7 @@ void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& t
     return;
   }
   const PortNum port = notice.get(Notice::kSubjectPort);
-  if (tally.in_period == kTrapsOfABabblingPort && context_.options->ports.babbling_port_policy &&
+  if (tally.count % kTrapsOfABabblingPort == 0 && context_.options->ports.babbling_port_policy &&
       issuer.ref().is_switch() && port != kManagementPort && issuer.has_port(port)) {
     spdlog::error("Disabling port {} of {}, which keeps raising traps", port, issuer.label());
     issuer.queue(Purpose::kReading, Chore::kDisablePort, port.value());
@@ -113,23 +126,23 @@ void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& t
 void TrapDesk::release_held() {
   for (auto& [stream, tally] : tallies_) {
     const std::optional<Notice> held = std::exchange(tally.held, std::nullopt);
-    DeviceActor* issuer = context_.inventory.find(stream.first);
-    if (held && issuer != nullptr && context_.may_write) act(*issuer, *held);
+    if (!held) continue;
+    tally.last_acted_on = loop_.now();
+    DeviceActor* issuer = context_.inventory.find(stream.sender);
+    if (issuer != nullptr && context_.may_write) act(*issuer, *held);
   }
 }
 
-void TrapDesk::end_period() {
-  release_held();
-  for (auto entry = tallies_.begin(); entry != tallies_.end();) {
-    auto& [stream, tally] = *entry;
-    const bool goes_on =
-        std::exchange(tally.in_period, 0) > kTrapsHeardPerPeriod && tally.in_storm > 0;
-    if (tally.in_storm > 0 && !goes_on) {
-      spdlog::info("The storm of trap {} from LID {} has ended after {} traps",
-                   static_cast<unsigned>(stream.second), stream.first, tally.in_storm);
+void TrapDesk::end_quiet_runs() {
+  std::erase_if(tallies_, [now = loop_.now()](const auto& entry) {
+    const auto& [stream, tally] = entry;
+    if (now < tally.last_heard + kTrapPeriod) return false;
+    if (tally.count > kTrapsHeardPerRun) {
+      spdlog::info("Trap {} from LID {} has stopped after {} repeats",
+                   static_cast<unsigned>(stream.number), stream.sender, tally.count);
     }
-    entry = goes_on ? std::next(entry) : tallies_.erase(entry);
-  }
+    return true;
+  });
   if (!tallies_.empty()) period_timer_->fire_after(kTrapPeriod);
 }
 

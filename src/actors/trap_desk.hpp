@@ -26,11 +26,19 @@ class TrapDesk {
   std::uint64_t count() const { return count_; }
 
  private:
-  /// One port's traps of one number; LID 0 stands for all unknown senders.
-  using Stream = std::pair<Lid, TrapNumber>;
+  /// One sender's traps of one number about one port. LID 0 stands for all unknown senders.
+  struct Stream {
+    Lid sender;
+    TrapNumber number;
+    PortNum port;
+
+    auto operator<=>(const Stream&) const = default;
+  };
+  /// A run of traps, each soon after the last.
   struct Tally {
-    std::uint64_t in_period = 0;
-    std::uint64_t in_storm = 0;
+    std::uint64_t count = 0;
+    TimePoint last_heard;
+    TimePoint last_acted_on;
     /// The last of those held back, which must still be acted on.
     std::optional<Notice> held;
   };
@@ -38,8 +46,9 @@ class TrapDesk {
   void act(DeviceActor& issuer, const Notice& notice);
   void on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& tally);
   void release_held();
-  void end_period();
+  void end_quiet_runs();
 
+  EventLoop& loop_;
   MadPort& port_;
   DeviceContext& context_;
   Hooks hooks_;

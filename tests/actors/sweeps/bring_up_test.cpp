@@ -192,6 +192,46 @@ TEST_F(BringUp, AMalformedReplyCostsOnlyItsDevice) {
   for (const PortId host : fabric.hosts()) EXPECT_EQ(fabric.port(host).is_active(), host != bad);
 }
 
+TEST_F(BringUp, AHostCannotClaimItsWayIntoAPartition) {
+  SimFabric fabric{"tree2:4"};
+  const PortId liar = fabric.hosts().back();
+  fabric.on_response = [&](const SmpEvent& request, Mad& response) {
+    if (request.target == liar && request.attribute() == AttributeId::kPKeyTable) {
+      response.smp_data()[2] = 0x81;
+    }
+    return true;
+  };
+  SimManager sm{fabric};
+  ASSERT_SETTLES(sm);
+  const DevicePort& guard = fabric.port(*fabric.peer(liar));
+  EXPECT_TRUE(guard.info.get(PortInfo::kEnforceInbound));
+  EXPECT_EQ(guard.pkeys[1], PKey{});
+  EXPECT_TRUE(has_problem(sm, "does not keep the P_Keys"));
+}
+
+TEST_F(BringUp, ASwitchThatRefusesItsLidIsNamedAndAskedAgain) {
+  SimFabric fabric{"tree2:4"};
+  const PortId stubborn{fabric.switches().back(), 0};
+  fabric.on_set = [&](const SmpEvent&) {
+    fabric.port(stubborn).info.set(PortInfo::kLid, Lid{0x999});
+  };
+  fabric.on_response = [&](const SmpEvent& request, Mad& response) {
+    if (request.target == stubborn && request.is_set() &&
+        request.attribute() == AttributeId::kPortInfo && (request.modifier() & 0xFF) == 0) {
+      response.set(Mad::kDirectedStatus, mad_status::kBadField);
+    }
+    return true;
+  };
+  SimManager sm{fabric, without_timer()};
+  fabric.run_for(5s);
+  EXPECT_TRUE(has_problem(sm, "did not take LID"));
+  fabric.on_set = nullptr;
+  fabric.on_response = nullptr;
+  fabric.run_for(10s);
+  ASSERT_SETTLES(sm);
+  EXPECT_TRUE(sm->problems().empty());
+}
+
 TEST_F(BringUp, ASwitchThatCannotPrepareAbortsOnePassAndIsRoutedRound) {
   SimFabric fabric{"tree2:16"};
   const DeviceId small = fabric.switches().back();

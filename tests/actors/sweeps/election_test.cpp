@@ -98,6 +98,42 @@ TEST_F(Election, AManagerWithAnotherSmKeyIsNamedAndGetsNothing) {
   EXPECT_EQ(lines_with("5ec2e7"), 0);
 }
 
+TEST_F(Election, TwoManagersShareAnSmKeyThatAStrangerNeverSees) {
+  SimFabric fabric{"tree2:4"};
+  const KeyOptions keys{.sm_key = SecretKey{0x5EC2E7}};
+  const PortId outsider = fabric.hosts()[3];
+  int asked = 0;
+  fabric.on_request = [&](const SmpEvent& request) {
+    if (request.target == outsider && request.attribute() == AttributeId::kSmInfo) {
+      ++asked;
+      EXPECT_EQ(SmInfo::from(request.request.smp_data()).get(SmInfo::kSmKey), SecretKey{});
+    }
+    return true;
+  };
+  SimManager weak{fabric, {.keys = keys}};
+  ASSERT_SETTLES(weak);
+  SimManager strong{fabric, fabric.hosts().back(), {.keys = keys, .election = {.priority = 5}}};
+  SimManager stranger{fabric, outsider, {.election = {.sm_inactive = true}}};
+  fabric.run_for(10s);
+  EXPECT_EQ(strong->state(), SmState::kMaster);
+  EXPECT_EQ(weak->state(), SmState::kStandby);
+  EXPECT_GT(asked, 0);
+}
+
+TEST_F(Election, ASilentStandbyDoesNotHoldUpAResweep) {
+  SimFabric fabric{"tree2:4"};
+  SimManager master{fabric};
+  ASSERT_SETTLES(master);
+  fabric.on_request = [](const SmpEvent& request) {
+    return request.attribute() != AttributeId::kSmInfo;
+  };
+  SimManager standby{fabric, fabric.hosts().back()};
+  fabric.run_for(5s);
+  master->resweep();
+  fabric.run_for(3s);
+  EXPECT_EQ(master.sweeps().back().cause, SweepCause::kRequest);
+}
+
 TEST_F(Keys, AProtectedFabricIsRekeyedWithTheStoredKeys) {
   SimFabric fabric{"tree2:8"};
   SimManager first{fabric, with_m_key(0xAAAA)};

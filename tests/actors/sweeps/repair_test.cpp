@@ -190,6 +190,26 @@ TEST_F(Repair, ATrapStormIsSummarisedAndHidesNoFault) {
   EXPECT_EQ(fabric.port(babbler).info.get(PortInfo::kPhysicalState), PhysicalState::kDisabled);
 }
 
+TEST_F(Repair, ASlowRunOfTrapsIsSummarisedToo) {
+  for (int trap = 0; trap < 100; ++trap) {
+    fabric.raise_trap(fabric.trunks().back(), TrapNumber::kLinkIntegrity);
+    fabric.run_for(1100ms);
+  }
+  EXPECT_EQ(lines_with("Received Generic Notice"), 10);
+}
+
+TEST_F(Repair, AHostThatKeepsChangingItsSettingsCausesFewSweeps) {
+  const PortId host = fabric.hosts().back();
+  for (int change = 0; change < 200; ++change) {
+    fabric.port(host).info.set(PortInfo::kSubnetTimeout, 3 + change % 2);
+    fabric.raise_trap(host, TrapNumber::kLocalChange);
+    fabric.run_for(10ms);
+  }
+  fabric.run_for(2s);
+  EXPECT_LE(sm->sweeps().size(), 10);
+  EXPECT_EQ(fabric.port(host).info.get(PortInfo::kSubnetTimeout), 18);
+}
+
 TEST_F(Repair, ATrapWithNoChangeCostsOneRead) {
   fabric.raise_trap(fabric.at("sw0040"), TrapNumber::kLinkStateChange);
   ASSERT_SETTLES(*sm);
