@@ -80,8 +80,12 @@ void SmpPipeline::enlist(SmpSource& source, Urgency urgency) {
   list.last = &source;
 }
 
-bool SmpPipeline::has_room(const SmpSource& source) const {
-  return source.spread_ || source.in_flight_ < (window_.one_per_device() ? 1 : kDeviceWindow);
+// Background SMPs take one place at most, so that one that gets no answer delays no repair.
+bool SmpPipeline::has_room(const SmpSource& source, Urgency urgency) const {
+  if (source.spread_) return true;
+  if (urgency == Urgency::kBackground) return source.in_flight() == 0;
+  const bool is_first = source.turns_[static_cast<std::size_t>(urgency)].in_flight == 0;
+  return source.in_flight() < kDeviceWindow && (is_first || !window_.one_per_device());
 }
 
 void SmpPipeline::pump_soon() {
@@ -107,7 +111,7 @@ bool SmpPipeline::offer_turn(Urgency urgency) {
   SmpSource::Turn& turn = source->turns_[level];
   turns_[level].first = turn.next;
   turn.listed = false;
-  if (!has_room(*source)) return true;  // the end of one of its SMPs enlists it again
+  if (!has_room(*source, urgency)) return true;  // the end of one of its SMPs enlists it again
 
   const SlotIndex index = free_slots_.back();
   Slot& slot = slots_[index];
@@ -118,7 +122,8 @@ bool SmpPipeline::offer_turn(Urgency urgency) {
   free_slots_.pop_back();
   slot.source = source;
   slot.source_epoch = source->epoch_;
-  ++source->in_flight_;
+  slot.urgency = urgency;
+  ++turn.in_flight;
   transmit(index);
   enlist(*source, urgency);
   return true;
@@ -129,7 +134,7 @@ void SmpPipeline::transmit(SlotIndex index) {
   // Each attempt has its own transaction, since the kernel refuses one that is still in flight.
   slot.transaction = ++sequence_ * kSlots + index;
   slot.sent = loop_.now();
-  slot.overlapped = !slot.source->spread_ && slot.source->in_flight_ > 1;
+  slot.overlapped = !slot.source->spread_ && slot.source->in_flight() > 1;
   slot.on_wire = true;
   slot.newer = kSlots;
   slot.older = std::exchange(slots_[kSlots].older, index);
@@ -241,7 +246,7 @@ void SmpPipeline::retry(SlotIndex index) {
 void SmpPipeline::end(SlotIndex index, const SmpReply& reply) {
   Slot& slot = slots_[index];
   SmpSource& source = *std::exchange(slot.source, nullptr);
-  --source.in_flight_;
+  --source.turns_[static_cast<std::size_t>(slot.urgency)].in_flight;
   if (slot.source_epoch == source.epoch_) source.on_smp_end(slot.smp, reply);
   free_slots_.push_back(index);
   enlist(source, Urgency::kUrgent);

@@ -65,11 +65,13 @@ class SmpSource {
     SmpSource* next = nullptr;
     bool wanted = false;
     bool listed = false;
+    std::uint16_t in_flight = 0;
   };
+
+  unsigned in_flight() const { return turns_[0].in_flight + turns_[1].in_flight; }
 
   std::array<Turn, 2> turns_;
   std::uint32_t epoch_ = 0;
-  std::uint16_t in_flight_ = 0;
   bool spread_;
 };
 
@@ -118,6 +120,7 @@ class SmpPipeline {
     Smp smp;
     SmpSource* source = nullptr;
     std::uint32_t source_epoch = 0;
+    Urgency urgency = Urgency::kUrgent;
     std::uint32_t transaction = 0;
     TimePoint sent;
     TimePoint give_up;
@@ -135,7 +138,7 @@ class SmpPipeline {
   };
 
   void enlist(SmpSource& source, Urgency urgency);
-  bool has_room(const SmpSource& source) const;
+  bool has_room(const SmpSource& source, Urgency urgency) const;
   void pump_soon();
   void pump();
   bool offer_turn(Urgency urgency);
