@@ -8,6 +8,21 @@
 namespace weft::sa {
 namespace {
 
+/// Nodes lie scattered in memory, and waiting for them is most of the cost of a table.
+/// Inlined, or GCC would drop a call that seems to have no effect.
+[[gnu::always_inline]] inline void prefetch_ahead(const Directory& directory,
+                                                  std::span<const Directory::Entry> nodes) {
+  constexpr std::size_t kSteps = 8;
+  if (nodes.size() <= 2 * kSteps) return;
+  const Node& far = directory.node(nodes[2 * kSteps].node);
+  __builtin_prefetch(&far.info);
+  __builtin_prefetch(&far.lid);
+  __builtin_prefetch(&far.ports);
+  const Node& near = directory.node(nodes[kSteps].node);
+  __builtin_prefetch(near.description.data());
+  __builtin_prefetch(near.ports.data());
+}
+
 /// A request for device records, narrowed to one device where it names one.
 template <class Record>
 class DeviceQuery {
@@ -48,6 +63,7 @@ class DeviceQuery {
       return;
     }
     exchange_.search([visit, nodes = nodes_](Exchange& exchange) mutable {
+      prefetch_ahead(exchange.directory(), nodes);
       visit(exchange, nodes.front().node);
       nodes = nodes.subspan(1);
       return !nodes.empty();

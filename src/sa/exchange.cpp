@@ -37,6 +37,7 @@ Exchange::Exchange(const Request& request, DirectoryPtr directory, Trust trust, 
     : request_{request},
       directory_{std::move(directory)},
       asker_{&directory_->node(directory_->by_lid(request.from.lid))},
+      sees_all_{membership(asker_->end_port(), kDefaultPKeyFull) == kDefaultPKeyFull},
       trust_{trust},
       buffer_{std::move(buffer)} {
   buffer_.resize(SaHeader::kSize);
@@ -68,6 +69,7 @@ std::span<const std::uint8_t> Exchange::seal() {
   if (!is_refused() && stride_ == 0 && !request_.wants_table()) refuse(sa_status::kNoRecords);
   SaHeader header = response_header(request_).set(SaHeader::kStatus, status_);
   if (is_refused()) {
+    if (buffer_.size() > kLargeTable) buffer_ = Buffer{};
     buffer_.resize(SaHeader::kSize);
     buffer_.insert(buffer_.end(), request_.data.begin(), request_.data.end());
   } else {

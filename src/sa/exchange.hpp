@@ -40,7 +40,7 @@ class Exchange {
   const Directory& directory() const { return *directory_; }
   Trust trust() const { return trust_; }
   const Node& asker() const { return *asker_; }
-  bool sees(const Port& port) const { return can_see(asker_->end_port(), port); }
+  bool sees(const Port& port) const { return sees_all_ || can_see(asker_->end_port(), port); }
   bool sees(const Node& node) const { return sees(node.end_port()); }
   /// Whether the requester may change what belongs to `node`.
   bool speaks_for(const Node& node) const;
@@ -94,6 +94,8 @@ class Exchange {
   Request request_;
   DirectoryPtr directory_;
   const Node* asker_;
+  /// Every port is in the default partition, so a full member of it needs no further check.
+  bool sees_all_;
   Trust trust_;
   Buffer buffer_;
   std::size_t stride_ = 0;

@@ -25,7 +25,7 @@ inline void mark_components(std::span<std::uint8_t> bytes, std::span<const int> 
 template <class Record>
 class Matcher {
  public:
-  Matcher(const Record& wanted, ComponentMask mask) : wanted_{wanted} {
+  Matcher(const Record& wanted, ComponentMask mask) : wanted_{wanted}, matches_all_{mask == 0} {
     mark_components(compared_.bytes, Record::kComponents, mask);
   }
 
@@ -39,6 +39,7 @@ class Matcher {
   }
 
   bool operator()(const Record& record) const {
+    if (matches_all_) return true;
     std::uint8_t difference = 0;
     for (std::size_t at = 0; at < Record::kSize; ++at) {
       difference |=
@@ -50,6 +51,7 @@ class Matcher {
  private:
   Record wanted_;
   Record compared_;
+  bool matches_all_;
 };
 
 /// A request may name only an MTU and a rate that exist.

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kAnswersPerSourceAndTurn = 16;
 constexpr std::size_t kAnswersPerTurn = 256;
 
-constexpr std::size_t kLargestSpareBuffer = std::size_t{64} << 10;
+constexpr std::size_t kLargestSpareBuffer = std::size_t{2} << 20;
 /// The kernel resends the segments of a table this often.
 constexpr std::uint32_t kSegmentRetries = 3;
 
@@ -182,7 +182,7 @@ void Server::answer(Exchange& exchange) {
     tallies_.repeats.add();
   }
   retire(request);
-  if (auto buffer = exchange.release(); buffer.capacity() <= kLargestSpareBuffer)
+  if (auto buffer = exchange.release(); buffer.size() <= kLargestSpareBuffer)
     spare_buffer_ = std::move(buffer);
 }
 
