@@ -40,6 +40,7 @@ void Mender::mend(std::span<const Suspect> suspects) {
   const auto reattach_all = [&] {
     while (!reattach() && open_a_way_down()) {
     }
+    if (rules_.may_move_neighbours) redraw_neighbours();
     if (loose_count_ > 0) give_up_on_rules();
   };
   reattach_all();
@@ -235,6 +236,31 @@ bool Mender::open_a_way_down() {
     attach(at, port);
   }
   return true;
+}
+
+void Mender::redraw_neighbours() {
+  constexpr int kRounds = 24;
+  std::vector<SwitchIndex> around;
+  for (int round = 0; round < kRounds && loose_count_ > 0; ++round) {
+    around.clear();
+    for (const SwitchIndex at : loosened_) {
+      if (!sites_[at].loose) continue;
+      network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
+        if (!site(neighbour).loose && neighbour != home_.at) around.push_back(neighbour);
+      });
+    }
+    if (around.empty()) return;
+    SwitchIndex chosen = around[(scattered(0, ++rules_.variation) >> 16) % around.size()];
+    // The turn that is in the way may be further along.
+    if (round % 3 == 2 && next(chosen) != kNobody && next(chosen) != home_.at)
+      chosen = next(chosen);
+    loosen(chosen);
+    weigh_loose_sites();
+    shunned_ = cabling_.exit(chosen, sites_[chosen].port);
+    reattach();
+    shunned_ = kNobody;
+    if (loose_count_ > 0) reattach();
+  }
 }
 
 void Mender::give_up_on_rules() {

@@ -19,6 +19,8 @@ struct MendingRules {
   Guarded guarded = Guarded::kNone;
   /// Longer routes are preferred to new turns, which leaves the most room for other routes.
   bool thrifty = false;
+  /// Intact routes beside a switch that `turns` leaves no way may be drawn again to make one.
+  bool may_move_neighbours = false;
   /// A route between hosts that `turns` leaves no way for takes one regardless.
   bool may_risk_credit_loops = false;
   /// Intact routes may move for the sake of traffic from or to switches.
@@ -136,6 +138,7 @@ class Mender {
   bool loosen_overloaded_spares();
   bool carries_intact_paths(SwitchIndex at);
   bool open_a_way_down();
+  void redraw_neighbours();
   void give_up_on_rules();
   void commit();
 
@@ -151,6 +154,7 @@ class Mender {
   std::uint32_t turn_ = 0;
   bool weigh_every_choice_ = false;
   bool lawless_ = false;
+  Exit shunned_ = kNobody;
   std::size_t new_turns_left_ = 0;
   std::vector<Site> sites_;
   EntryReader entries_;

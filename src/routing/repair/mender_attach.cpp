@@ -116,7 +116,7 @@ std::uint32_t Mender::gather_candidates(SwitchIndex at) {
 
   network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
     const Site& other = site(neighbour);
-    if (other.loose) return;
+    if (other.loose || cabling_.exit(at, port) == shunned_) return;
     const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
     if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
     const bool descends = order_ && (*order_)[neighbour] > (*order_)[at];

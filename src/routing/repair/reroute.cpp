@@ -220,6 +220,7 @@ class Rerouting {
 
   std::optional<Pass> repair_by_turns() {
     MendingRules rules = start_.books.rules;
+    const bool promised = find_engine(start_.routes.engine)->promises_no_credit_loop;
     const bool has_choices = !suspects_.empty() || !newcomers_.empty();
     for (std::uint32_t attempt = 0; attempt < (has_choices ? kDetourAttempts : 1); ++attempt) {
       // Only the first attempt also respects the turns of the paths that broke.
@@ -229,10 +230,16 @@ class Rerouting {
       }
       rules.thrifty = attempt >= 2;
       rules.variation = attempt >= 3 ? attempt : 0;
+      rules.may_move_neighbours = attempt >= kDetourAttempts / 2 && promised;
       Layer layer = start_;
       if (!mend(layer, rules, suspects_)) return {};
-      if (auto pass = verified(std::move(layer))) return pass;
+      std::optional<Pass> pass = verified(std::move(layer));
+      if (pass && rules.may_move_neighbours)
+        pass->notes.emplace_back(
+            "some intact paths may have moved, so that every pair keeps its SL");
+      if (pass) return pass;
     }
+    rules.may_move_neighbours = false;
     rules.may_risk_credit_loops = true;
     for (std::uint32_t attempt = 0; attempt < kLaneAttempts; ++attempt) {
       rules.thrifty = attempt > 0;

@@ -148,8 +148,9 @@ TEST(Reroute, PairsKeepTheirServiceLevelsUnlessTheNotesSayOtherwise) {
       const Pass pass = rerouted(with_faults(*whole, {random_link_fault(*whole, random)}),
                                  scenario.options(), first);
       EXPECT_TRUE(traced(pass.routes).flawless());
-      EXPECT_EQ(compare_paths(first, pass.routes).intact_moved, 0U);
-      EXPECT_EQ(pass.routes.lanes == first.lanes, pass.notes.empty());
+      EXPECT_TRUE(compare_paths(first, pass.routes).intact_moved == 0 ||
+                  mentions(pass.notes, "intact paths"));
+      EXPECT_EQ(pass.routes.lanes != first.lanes, mentions(pass.notes, "new SL"));
       kept += pass.routes.lanes == first.lanes;
       expect_intact_pairs_on_their_lanes(first, pass.routes);
     }
