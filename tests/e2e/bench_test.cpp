@@ -43,6 +43,21 @@ TEST_F(Bench, MeasuresEveryEventAndDrawsAChart) {
   EXPECT_TRUE(contains(harness::contents_of(folder_->path_of("times.svg")), ">switch_up</text>"));
 }
 
+TEST_F(Bench, ShowsTheLatencyOfTheModel) {
+  auto events = report({"tree2:4", "--sm", "weftsm", "--events", "link_down", "--simulator",
+                        "weftsim", "--service-us", "2000"},
+                       0)[0]["events"];
+  EXPECT_EQ(events.size(), 3U);
+  EXPECT_GE(events["link_down"]["ms"]["median"], 2);
+  EXPECT_GT(events["link_up"]["lft_sets"]["median"], 0);
+}
+
+TEST_F(Bench, VerifiesSeveralLanesWithTheLevelsThatTheSaGives) {
+  auto managers =
+      report({"torus:6:1", "--events", "cold", "--lanes", "--sm", "weftsm -R lash,no_fallback"}, 0);
+  EXPECT_EQ(managers[0]["events"]["cold"]["status"], "ok");
+}
+
 TEST_F(Bench, ReportsACrashAHangOrWrongTablesAsFailureAndNeverAsATime) {
   auto managers = report({"torus:6:1", "--events", "cold", "--limit-s", "1",  //
                           "--sm", "sh -c 'kill -SEGV $$'",                    //

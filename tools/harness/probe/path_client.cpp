@@ -35,19 +35,13 @@ class SaConnection {
     return {};
   }
 
-  bool send(std::uint32_t number, PathQuestion question) {
-    SaHeader header;
-    header.set(SaHeader::kBaseVersion, 1)
-        .set(SaHeader::kClass, MadClass::kSubnetAdministration)
-        .set(SaHeader::kClassVersion, SaHeader::kVersion)
-        .set(SaHeader::kMethod, Method::kGet)
-        .set(SaHeader::kTransactionIdLow, number)
-        .set(SaHeader::kAttribute, SaAttribute::kPathRecord)
+  bool send(std::uint32_t number, Lid target) {
+    SaHeader header = SaHeader::request(Method::kGet, SaAttribute::kPathRecord);
+    header.set(SaHeader::kTransactionIdLow, number)
         .set(SaHeader::kComponentMask,
              path_component::kDestinationLid | path_component::kSourceLid);
     PathRecord record;
-    record.set(PathRecord::kSourceLid, question.from == kNoLid ? own_lid_ : question.from)
-        .set(PathRecord::kDestinationLid, question.to);
+    record.set(PathRecord::kSourceLid, own_lid_).set(PathRecord::kDestinationLid, target);
     buffer_ = {};
     std::copy(record.bytes.begin(), record.bytes.end(),
               std::copy(header.bytes.begin(), header.bytes.end(), mad().begin()));
@@ -76,27 +70,24 @@ class SaConnection {
 
 }  // namespace
 
-Result<std::vector<std::uint8_t>> ask_for_paths(std::span<const PathQuestion> questions) {
+Result<> ask_for_paths(std::span<const Lid> targets) {
   SaConnection sa;
   if (const Result<> opened = sa.open(); !opened) return opened.error();
-  std::vector<std::uint8_t> levels(questions.size());
-  for (std::uint32_t sent = 0, answered = 0; answered < questions.size(); ++answered) {
-    for (; sent < std::min(questions.size(), answered + kQueriesInFlight); ++sent) {
-      if (!sa.send(sent + 1, questions[sent])) return Error{"cannot send to the SA"};
+  for (std::uint32_t sent = 0, answered = 0; answered < targets.size(); ++answered) {
+    for (; sent < std::min(targets.size(), answered + kQueriesInFlight); ++sent) {
+      if (!sa.send(sent + 1, targets[sent])) return Error{"cannot send to the SA"};
     }
-    if (!sa.receive()) return fail("the SA answered {} of {} queries", answered, questions.size());
+    if (!sa.receive()) return fail("the SA answered {} of {} queries", answered, targets.size());
     const auto header = SaHeader::from(sa.mad());
     const auto record = PathRecord::from(sa.mad().subspan(SaHeader::kSize));
     const std::uint32_t index = header.get(SaHeader::kTransactionIdLow) - 1;
     if (index >= sent) return Error{"the SA answered a query that was not sent"};
     const std::uint16_t status = header.get(SaHeader::kStatus);
-    if (status != mad_status::kOk ||
-        record.get(PathRecord::kDestinationLid) != questions[index].to) {
-      return fail("the SA gave no path to LID {} (status {:#06x})", questions[index].to, status);
+    if (status != mad_status::kOk || record.get(PathRecord::kDestinationLid) != targets[index]) {
+      return fail("the SA gave no path to LID {} (status {:#06x})", targets[index], status);
     }
-    levels[index] = record.get(PathRecord::kServiceLevel);
   }
-  return levels;
+  return {};
 }
 
 }  // namespace weft::harness

@@ -1,22 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
-#include <vector>
 
 #include "weft/base/result.hpp"
 #include "weft/wire/ids.hpp"
 
 namespace weft::harness {
 
-struct PathQuestion {
-  /// `kNoLid` is the local port.
-  Lid from;
-  Lid to;
-};
-
-/// Asks the SA for each path, many at a time, and returns their service levels.
+/// Asks the SA for the path from here to each LID, many at a time.
 /// A query that is refused or goes unanswered is an error.
-Result<std::vector<std::uint8_t>> ask_for_paths(std::span<const PathQuestion> questions);
+Result<> ask_for_paths(std::span<const Lid> targets);
 
 }  // namespace weft::harness
