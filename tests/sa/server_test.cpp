@@ -88,7 +88,8 @@ TEST_F(SaServer, ArbitraryRequestsAreEachAnsweredOnce) {
       if (random() % 3 == 0)
         GidField<MultiPathRecord>{offset}.put(data, gid(NodeRef::to_host(random() % 4)));
     }
-    const ComponentMask mask = random() % 2 == 0 ? random() : random() & random() & random();
+    ComponentMask mask = random();
+    while (random() % 3 != 0) mask &= random();
     tell(NodeRef::to_host(random() % 4), {kMethods[random() % kMethods.size()],
                                           SaAttribute(kAttributes[random() % kAttributes.size()]),
                                           mask, data.bytes, SecretKey{random() % 2}});
