@@ -152,19 +152,23 @@ void print_trials(const std::vector<Trial>& trials) {
   }
 }
 
-/// One set of options for each column.
-Result<std::vector<RoutingOptions>> options_to_try(const RouteSettings& settings,
-                                                   const RoutingOptions& base,
-                                                   std::vector<std::string>& warnings) {
+/// One for each column.
+std::vector<std::string> engine_lists(const RouteSettings& settings) {
   std::vector<std::string> lists = settings.engine_lists;
   const std::string_view compared = equals_ignoring_case(settings.compared, "all")
                                         ? "auto,ftree,updn,dnup,minhop,dor,lash,sssp,dfsssp"
                                         : std::string_view{settings.compared};
   for (const std::string_view engine : split(compared, ", "))
     lists.push_back(fmt::format("{},no_fallback", engine));
+  return lists;
+}
+
+Result<std::vector<RoutingOptions>> options_to_try(const std::vector<std::string>& lists,
+                                                   const RoutingOptions& base) {
+  std::vector<std::string> already_given;
   std::vector<RoutingOptions> choices(std::max<std::size_t>(lists.size(), 1), base);
   for (std::size_t index = 0; index < lists.size(); ++index) {
-    const Result<> chosen = choose_engines(lists[index], choices[index], warnings);
+    const Result<> chosen = choose_engines(lists[index], choices[index], already_given);
     if (!chosen) return chosen.error();
   }
   return choices;
@@ -224,9 +228,12 @@ Result<int> run_route(const RouteSettings& settings, bool json) {
   constexpr unsigned kMostThreads = 256;
   if (settings.threads > kMostThreads) return fail("--threads must be at most {}", kMostThreads);
   std::vector<std::string> warnings;
-  const Result<Options> options = settings.flags.load(warnings);
+  const std::vector<std::string> lists = engine_lists(settings);
+  // Which files are read depends on the engines, so the configuration is told of them all.
+  const Result<Options> options =
+      settings.flags.load(fmt::format("{}", fmt::join(lists, ",")), warnings);
   if (!options) return options.error();
-  const auto choices = options_to_try(settings, options->routing, warnings);
+  const auto choices = options_to_try(lists, options->routing);
   if (!choices) return choices.error();
   if (choices->size() > 1 && !settings.dump_folder.empty())
     return fail("--dump takes one engine's tables");

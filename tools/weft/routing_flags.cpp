@@ -32,8 +32,10 @@ void RoutingFlags::declare(std::vector<Argument>& arguments) {
   }
 }
 
-Result<Options> RoutingFlags::load(std::vector<std::string>& warnings) const {
+Result<Options> RoutingFlags::load(const std::string& engines,
+                                   std::vector<std::string>& warnings) const {
   CommandLine command_line{.config_file = config_file_};
+  if (!engines.empty()) command_line.assignments.push_back({"routing_engine", engines, "-R"});
   for (const Flag& flag : flags_) {
     const auto* text = std::get_if<std::string>(&flag.value);
     const std::string value = text != nullptr ? *text : std::get<bool>(flag.value) ? "TRUE" : "";

@@ -17,8 +17,8 @@ class RoutingFlags {
   /// They point into this object.
   void declare(std::vector<Argument>& arguments);
 
-  /// Reads the files that the flags name, and no stock ones.
-  Result<Options> load(std::vector<std::string>& warnings) const;
+  /// Reads the files that the flags name, and no stock ones. `engines` may be empty.
+  Result<Options> load(const std::string& engines, std::vector<std::string>& warnings) const;
 
  private:
   struct Flag {

@@ -1,6 +1,7 @@
 #include "routing/dumps/listed_tables.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 
 #include "routing/analysis/delivery_tree.hpp"
@@ -92,7 +93,8 @@ class PathSlReader {
     return set(ports_[turn % ports_.size()], Lid{*lid}, static_cast<std::uint8_t>(*level));
   }
 
-  LaneMap finish() && {
+  /// Nothing if no path was listed.
+  std::optional<LaneMap> finish() && {
     std::uint8_t lowest = kUnlisted;
     std::uint8_t highest = 0;
     for (auto& row : lanes_.service_levels) {
@@ -101,7 +103,7 @@ class PathSlReader {
         if (level != kUnlisted) highest = std::max(highest, level);
       }
     }
-    lowest = std::min(lowest, highest);
+    if (lowest == kUnlisted) return std::nullopt;
     for (auto& row : lanes_.service_levels) std::replace(row.begin(), row.end(), kUnlisted, lowest);
     lanes_.range = {lowest, static_cast<std::uint8_t>(highest - lowest + 1)};
     return std::move(lanes_);
@@ -186,7 +188,9 @@ Result<LaneMap> read_path_sls(const Topology& topology, const std::string& path)
   PathSlReader reader{topology};
   const Result<> scanned = scan_lines(path, [&](const Line& line) { return reader.take(line); });
   if (!scanned) return scanned.error();
-  return std::move(reader).finish();
+  std::optional<LaneMap> lanes = std::move(reader).finish();
+  if (!lanes) return fail("{}: lists no path", path);
+  return *std::move(lanes);
 }
 
 }  // namespace weft

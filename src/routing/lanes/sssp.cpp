@@ -79,6 +79,18 @@ PairLayers::Tracer tracer_through(const SwitchGraph& graph, const std::vector<Lf
   };
 }
 
+/// A path for each LID makes more dependencies than the lanes can hold, where fewer paths may fit.
+Result<Pass> one_path_for_each_pair(const EngineInput& input) {
+  const RoutingOptions options{.do_mesh_analysis = true};
+  Result<Pass> pass = route_lash({input.graph, options, input.context});
+  if (pass) {
+    pass->warnings.emplace_back(
+        "dfsssp: there are too few lanes for a path to each LID, so each pair of switches has one "
+        "path, as under lash");
+  }
+  return pass;
+}
+
 }  // namespace
 
 Result<Pass> route_sssp(const EngineInput& input) {
@@ -97,9 +109,8 @@ Result<Pass> route_dfsssp(const EngineInput& input) {
   std::vector<Vertex> switches(graph.size());
   std::iota(switches.begin(), switches.end(), Vertex{0});
   PairLayers layers{input, switches, tracer_through(graph, pass.routes.lfts)};
-  if (const unsigned needed = layers.assign(available); needed > available) {
-    return too_few_lanes(needed, available);
-  }
+  // A second try at fitting the pairs seldom saves more than two layers.
+  if (layers.assign(available, available + 2) > available) return one_path_for_each_pair(input);
   layers.balance();
   pass.routes.lanes = layers.lane_map(0);
   return pass;

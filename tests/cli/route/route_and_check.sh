@@ -77,10 +77,13 @@ check_dumps() {
   weft gen tree2:4 >tree.topo
   run 0 weft route tree.topo --dump dumps
   run 0 weft route tree.topo -R file,no_fallback -U dumps/opensm-lfts.dump
+  never_says warning
   run 0 weft check -t tree.topo -f dumps/opensm-lfts.dump
   sed -i '0,/host00007/{/host00007/d}' dumps/opensm-lfts.dump
   run 1 weft check dumps --json
   says '"unreachable_host_pairs": 2' 'host00007'
+  run 1 weft route tree.topo --compare auto,file -U dumps/opensm-lfts.dump
+  says '^verdict +ok +cannot route$' 'host00007'
 }
 
 # Some builds of ibdmchk crash after their verdict, so only what it prints counts.

@@ -1,0 +1,2 @@
+weft_test(lanes weft::routing weft::scratch)
+target_include_directories(lanes_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
