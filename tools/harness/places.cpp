@@ -43,8 +43,12 @@ Result<std::unique_ptr<ScratchFolder>> ScratchFolder::create() {
 }
 
 ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  fs::remove_all(path_, ignored);
+  // A process that is still dying may rename a file midway, and `remove_all` then gives up.
+  std::error_code error;
+  for (int attempt = 0; attempt < 5; ++attempt) {
+    fs::remove_all(path_, error);
+    if (!error) break;
+  }
 }
 
 Result<> ScratchFolder::write(std::string_view name, std::string_view content) const {
