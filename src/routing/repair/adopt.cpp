@@ -192,14 +192,14 @@ namespace weft {
 
 Result<Pass> adopt(TopologyPtr topology, const RoutingOptions& options,
                    const std::vector<Lft>& found, const PassContext& context) {
-  Result<Pass> fresh = route(topology, options, context);
+  Result<Pass> fresh = route(std::move(topology), options, context);
   const bool blank =
       std::all_of(found.begin(), found.end(), [](auto& table) { return table == Lft{}; });
   if (!fresh || blank) return fresh;
 
   Routes routes = fresh->routes;
   for (SwitchIndex at = 0; at < routes.lfts.size(); ++at) {
-    if (topology->switches[at]) routes.lfts[at] = at < found.size() ? found[at] : Lft{};
+    if (routes.topology->switches[at]) routes.lfts[at] = at < found.size() ? found[at] : Lft{};
   }
   // The operator who supplies the tables wants those and no others.
   if (routes.engine == Engine::kFile && routes.lfts != fresh->routes.lfts) return fresh;

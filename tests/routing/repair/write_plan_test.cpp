@@ -25,7 +25,7 @@ class ProgrammedFabric {
       installed[old.target].unknown.set(old.index);
     }
     one_rule_ = one_rule_ && wanted.order && wanted.order == last_wanted_.order;
-    const WritePlan plan = plan_writes(wanted, installed, &last_wanted_);
+    WritePlan plan = plan_writes(wanted, installed, &last_wanted_);
     last_wanted_ = wanted;
 
     for (const BlockWrite& write : plan.before_activation) apply(write);
@@ -54,7 +54,7 @@ class ProgrammedFabric {
   WritePlan abandon(const WritePlan& plan, const std::vector<InstalledLft>& installed,
                     const BlockWrite& in_flight) {
     for (SwitchIndex at = 0; at < installed.size(); ++at) {
-      for (std::uint16_t index = 0; index < held_.lfts[at].block_count(); ++index) {
+      for (std::uint16_t index = 0; index < kMaxLftBlocks; ++index) {
         if (installed[at].unknown[index])
           unanswered_.push_back({at, index, installed[at].table.block(index)});
       }
