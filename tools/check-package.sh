@@ -15,8 +15,8 @@ cd "$work"
 
 cpack --config "$build/CPackConfig.cmake" -B . >/dev/null
 dpkg-deb --raw-extract weft_*.deb root
-if compgen -G 'root/DEBIAN/p*inst' >/dev/null; then
-  echo "The package has an installation script, but must start nothing" >&2
+if grep -rqE 'systemctl|invoke' root/DEBIAN; then
+  echo "Installing the package must start nothing" >&2
   exit 1
 fi
 ls root/etc/logrotate.d/weftsm root/usr/lib/systemd/system/weftsm@.service >/dev/null

@@ -30,8 +30,9 @@ Census take_census(const Topology& topology) {
   Census census;
   topology.for_each_node([&census](NodeRef ref, const Node& node) {
     ++(ref.is_switch() ? census.switches : census.hosts);
-    census.lids += node.lid_count();
     const PortInfo& own = node.end_port().info;
+    // What the ports hold, since a standby assigns none.
+    census.lids += is_unicast(own.get(PortInfo::kLid)) ? 1U << own.get(PortInfo::kLmc) : 0;
     census.virtualized_hosts +=
         ref.is_host() && own.has(capability::kCapabilityMask2) &&
         (own.get(PortInfo::kCapabilityMask2) & capability2::kVirtualization) != 0;
@@ -57,13 +58,13 @@ std::string_view name_in(const Options& options, const Node& node) {
 
 Result<Address> find_address(const Topology& topology, const Options& options,
                              std::string_view text) {
+  if (text.empty()) return fail("a node's name, GUID or LID cannot be empty");
   const auto number = parse_unsigned(text, text.size() == 16 || text.starts_with("0x") ? 16 : 10);
-  const bool is_lid = number && *number <= kMaxUnicastLid.value();
+  const bool is_lid = number && *number <= kMaxUnicastLid.value() && text.size() < 16;
   std::vector<NodeRef> found = nodes_where(topology, [&](const Node& node) {
-    return number && ((is_lid && text.size() < 16) ? owns_lid(node, *number)
-                                                   : node.port_guid() == Guid{*number});
+    return number && (is_lid ? owns_lid(node, *number) : node.port_guid() == Guid{*number});
   });
-  if (found.size() == 1 && is_lid && text.size() < 16) return Address{found.front(), Lid{*number}};
+  if (found.size() == 1 && is_lid) return Address{found.front(), Lid{*number}};
   if (found.empty()) {
     found = nodes_where(topology, [&](const Node& node) {
       const std::string_view name = name_in(options, node);

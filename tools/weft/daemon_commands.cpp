@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "daemon_link.hpp"
@@ -87,15 +88,25 @@ Command question_command(const std::string& name, std::string summary,
   struct State {
     DaemonLink link;
     std::vector<std::string> words;
+    /// A list, so that an empty word, as from an unset shell variable, differs from none.
+    std::vector<std::string> optional_words;
   };
   const auto state = std::make_shared<State>();
-  state->words.resize(1 + arguments.size(), "");
+  state->words.resize(1 +
+                      static_cast<std::size_t>(std::count_if(arguments.begin(), arguments.end(),
+                                                             std::mem_fn(&Argument::required))));
   state->words.front() = name;
-  for (std::size_t index = 0; index < arguments.size(); ++index)
-    arguments[index].value = &state->words[index + 1];
+  for (std::size_t index = 0; index < arguments.size(); ++index) {
+    if (arguments[index].required) {
+      arguments[index].value = &state->words[index + 1];
+    } else {
+      arguments[index].value = &state->optional_words;
+    }
+  }
   return {name, std::move(summary), state->link.arguments(std::move(arguments)),
           [state, print](bool json) -> Result<int> {
-            std::erase(state->words, "");
+            state->words.insert(state->words.end(), state->optional_words.begin(),
+                                state->optional_words.end());
             const auto answer = print == print_settled
                                     ? state->link.ask(state->words, kLongestSweep)
                                     : state->link.ask(state->words);

@@ -46,7 +46,9 @@ class Daemon final : public SubnetObserver {
   /// Everything that can fail, and nothing that the fabric can see until the last step.
   Result<> open() {
     const ProcessOptions& process = configuration_.process;
-    for (const int number : {SIGHUP, SIGCONT}) loop_.on_signal(number, [this] { reload(); });
+    loop_.on_signal(SIGHUP, [this] { reload(); });
+    // Traps may have been missed while the process was stopped.
+    loop_.on_signal(SIGCONT, [this] { manager_->resweep(); });
     loop_.on_signal(SIGUSR1, [this] { log_->reopen(); });
 
     auto port =
@@ -72,18 +74,22 @@ class Daemon final : public SubnetObserver {
       sa_loop_.run();
     }};
     announce_configuration({});
+    if (!claim_folder(places_.cache_folder)) {
+      spdlog::warn("Another weftsm stores its LIDs and keys in {}; give each its own OSM_CACHE_DIR",
+                   places_.cache_folder);
+    }
     open_control();
     tell_systemd_we_are_ready();
     loop_.run();
 
     sd_notify(0, "STOPPING=1");
+    if (finished_once_) dumps_->finish();
+    exit_at_the_latest(kLongestShutdown, exit_status_);
     sa_loop_.stop();
     sa_thread.join();
     is_sm_.reset();
     control_.reset();
-    if (finished_once_) dumps_->finish();
     spdlog::info("Exiting SM");
-    exit_at_the_latest(kLongestShutdown, exit_status_);
     return exit_status_;
   }
 

@@ -70,6 +70,11 @@ PidFile::~PidFile() {
   close(descriptor_);
 }
 
+bool claim_folder(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  return descriptor < 0 || flock(descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 void exit_at_the_latest(std::chrono::seconds limit, int status) {
   late_exit_status = status;
   std::signal(SIGALRM, [](int) { _exit(late_exit_status); });

@@ -38,6 +38,9 @@ class PidFile {
   int descriptor_;
 };
 
+/// Holds a folder until the process ends. False if another process does.
+bool claim_folder(const std::string& path);
+
 /// Ends the process after `limit` if it is still there, whatever its threads are doing.
 void exit_at_the_latest(std::chrono::seconds limit, int status);
 

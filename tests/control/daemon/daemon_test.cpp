@@ -1,6 +1,7 @@
 // The weftsm process on ibsim, as an operator and an init system see it.
 #include <gtest/gtest.h>
 #include <netinet/in.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -124,6 +125,8 @@ TEST_F(WeftsmProcess, SignalsReloadReopenAndStop) {
   ASSERT_TRUE(comes_to_hold("sm.log", "updn tables configured"));
   EXPECT_TRUE(holds(weft({"status"}).second, "master, priority 9"));
   EXPECT_TRUE(holds(weft({"path", "host00000", "host00007"}).second, "4 links"));
+  EXPECT_EQ(weft({"drain", "sw0005", ""}).first, 2);
+  EXPECT_EQ(weft({"drain", "", "5"}).first, 2);
   EXPECT_TRUE(holds(weft({"drain", "sw0005"}).second, "is drained"));
   EXPECT_TRUE(holds(weft({"sweeps", "--trace", "trace.json"}).second, "p99"));
   EXPECT_EQ(Json::parse(read("trace.json"))["traceEvents"][1]["name"], "sweep 1 (start)");
@@ -148,6 +151,29 @@ TEST_F(WeftsmProcess, DaemonModeKeepsAPidFileAndALogWithinItsLimit) {
   kill(daemon, SIGTERM);
   EXPECT_TRUE(wait_until([&] { return is_absent(path("sm.pid")); }, 60s));
   EXPECT_FALSE(holds(read("sm.log"), "] 0x02 -> "));
+}
+
+TEST_F(WeftsmProcess, AFullDiskLosesNothingStoredAndStopsNothing) {
+  const std::string stored = "0x0002c903dead0001 0x0100 0x0100\n\n";
+  write("guid2lid", stored);
+  // With no room to grow a file, every write fails as it would on a full disk.
+  const ProcessPtr sm = start({"-I", "-D", "0x43", "--pidfile", "sm.pid"});
+  ASSERT_TRUE(wait_until([&] { return weft({"status"}).first == 0; }, 60s));
+  const rlimit no_room{0, 0};
+  ASSERT_EQ(prlimit(std::stoi(read("sm.pid")), RLIMIT_FSIZE, &no_room, nullptr), 0);
+  write("sm.conf", "sm_inactive FALSE\n");
+  sm->signal(SIGHUP);
+  Json status;
+  EXPECT_TRUE(wait_until(
+      [&] {
+        status = weft_json({"status"});
+        return !status["last_sweep"].is_null() && holds(status["problems"].dump(), "guid2lid");
+      },
+      60s))
+      << status;
+  EXPECT_EQ(status["counts"]["ports_inactive"], 0);
+  EXPECT_EQ(sm->stop(60s), 0);
+  EXPECT_EQ(read("guid2lid"), stored);
 }
 
 TEST_F(WeftsmProcess, TellsSystemdAndServesMetricsOnLoopback) {
