@@ -15,15 +15,17 @@ constexpr ComponentMask kCreatingJoinMask = 0x173F7;
 constexpr ComponentMask kLeaveMask = 0x10003;
 
 /// IPoIB's defaults: Q_Key 0x0B1B, 2,048 bytes and 10 Gb/s.
-Mad membership_request(const DevicePort& port, Gid mgid, bool joins, std::uint8_t service_level, std::uint32_t transaction) {
- McMemberRecord record;
+Mad membership_request(const DevicePort& port, Gid mgid, bool joins, std::uint8_t service_level,
+                       std::uint32_t transaction) {
+  McMemberRecord record;
   McMemberRecord::kMgid.put(record, mgid);
   McMemberRecord::kPortGid.put(record, {port.info.get(PortInfo::kGidPrefix), port.guid});
   McMemberRecord::kMtu.put(record, 4);
   McMemberRecord::kRate.put(record, 3);
   record.set(McMemberRecord::kQKey, 0x0B1B)
       .set(McMemberRecord::kPKey, PKey{mgid.prefix >> 16})
-      .set(McMemberRecord::kServiceLevel, service_level).set(McMemberRecord::kJoinState, join_state::kFull);
+      .set(McMemberRecord::kServiceLevel, service_level)
+      .set(McMemberRecord::kJoinState, join_state::kFull);
   const ComponentMask join_mask = mgid == kBroadcastMgid ? kBroadcastJoinMask : kCreatingJoinMask;
   SaHeader header;
   header.set(SaHeader::kBaseVersion, 1)
@@ -105,14 +107,16 @@ class Hosts::Client {
     if (!port.is_active()) return;
     for (auto& [mgid, membership] : memberships) {
       if (membership.transaction != 0 || membership.is_settled()) continue;
- if (membership.wanted && mgid != kBroadcastMgid && !memberships[kBroadcastMgid].mlid) continue;
+      if (membership.wanted && mgid != kBroadcastMgid && !memberships[kBroadcastMgid].mlid)
+        continue;
       if (membership.not_before > fabric_.now()) {
         act_after(membership.not_before - fabric_.now());
         continue;
       }
       membership.transaction = ++transactions_;
       membership.is_joining = membership.wanted;
-      const Mad request = membership_request(port, mgid, membership.wanted, service_level_, transactions_);
+      const Mad request =
+          membership_request(port, mgid, membership.wanted, service_level_, transactions_);
       descriptor_.send(agent_, request.bytes, sa, {kJoinTimeout});
     }
   }
@@ -133,7 +137,7 @@ class Hosts::Client {
         counters_.last_answer = fabric_.now();
         const auto record = McMemberRecord::from(arrival.bytes.subspan(SaHeader::kSize));
         if (membership.wanted) membership.mlid = record.get(McMemberRecord::kMlid);
- if (mgid == kBroadcastMgid) service_level_ = record.get(McMemberRecord::kServiceLevel);
+        if (mgid == kBroadcastMgid) service_level_ = record.get(McMemberRecord::kServiceLevel);
       }
     }
     act();
@@ -145,7 +149,7 @@ class Hosts::Client {
   Descriptor descriptor_;
   unsigned agent_;
   std::uint32_t transactions_ = 0;
- std::uint8_t service_level_ = 0;
+  std::uint8_t service_level_ = 0;
   Clock::Ticket timer_;
 };
 
@@ -156,7 +160,7 @@ void Hosts::join(PortId host, Gid mgid) {
   auto& client = clients_[host];
   if (!client) client = std::make_unique<Client>(fabric_, host, counters);
   client->want(kBroadcastMgid, true);
- client->want(mgid, true);
+  client->want(mgid, true);
 }
 
 void Hosts::leave(PortId host, Gid mgid) {

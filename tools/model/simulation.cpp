@@ -78,7 +78,8 @@ HealthOptions SimManager::health_options() const {
   using enum Engine;
   const Engine engine = view->routes->engine;
   options.switch_pairs = engine == kAuto;
-  options.manager_pairs = (engine != kUpdn && engine != kDnup) || view->options->routing.connect_switches;
+  options.manager_pairs =
+      (engine != kUpdn && engine != kDnup) || view->options->routing.connect_switches;
   options.credit_loops = engine != kMinhop && engine != kDor && engine != kSssp && engine != kFile;
   if (view->routes->lanes) options.service_level = service_levels(fabric_, view->routes);
   return options;
@@ -90,7 +91,8 @@ std::optional<PortId> SimManager::pending_trap() const {
     const DevicePort& source = fabric_.port(end);
     const Lid master = source.info.get(PortInfo::kMasterSmLid);
     if (source.traps.empty() || !fabric_.port(port_).owns(master)) continue;
-    const bool has_way = trace_route(fabric_, end, master) && trace_route(fabric_, port_, source.lid());
+    const bool has_way =
+        trace_route(fabric_, end, master) && trace_route(fabric_, port_, source.lid());
     if (has_way || health_options().manager_pairs) return end;
   }
   return std::nullopt;

@@ -2,7 +2,6 @@
 // moment it is sent; it arrives after the latency of each hop.
 #include <algorithm>
 
-
 #include "model/agent.hpp"
 #include "model/kernel.hpp"
 
@@ -35,7 +34,7 @@ void corrupt_header(Mad& mad, Random& random) {
   } else {
     mad.bytes[random.pick(kVersionAttributeAndModifier)] ^= noise;
   }
-for (std::uint8_t& byte : mad.smp_data()) byte = static_cast<std::uint8_t>(random.next());
+  for (std::uint8_t& byte : mad.smp_data()) byte = static_cast<std::uint8_t>(random.next());
 }
 
 void garble_data(Mad& mad, Random& random) {
@@ -200,11 +199,10 @@ void Fabric::enqueue(PortId arrival, std::shared_ptr<Packet> packet) {
 }
 
 void Fabric::note_window(PortId end, PortId sender) {
-  
   unsigned window = 0;
   for (const auto& held : port(end).queued_smps) {
     const AttributeId attribute = held->mad.get(Mad::kAttribute);
-    
+
     if (held->sender == sender && !held->is_copy && !held->is_response() &&
         attribute != AttributeId::kNodeInfo && attribute != AttributeId::kSmInfo) {
       ++window;

@@ -74,9 +74,10 @@ Reply Console::run(Words words) {
 Reply Console::health(Words words) const {
   const auto start = end_port_named(words.subspan(2));
   if (!start) return {kExitBadUsage, start.error().message};
-  const model::Health health = model::check_health(
-      fabric_,
-      {.seen_from = *start, .switch_pairs = words[0] == "1", .manager_pairs = false, .credit_loops = words[1] == "1"});
+  const model::Health health = model::check_health(fabric_, {.seen_from = *start,
+                                                             .switch_pairs = words[0] == "1",
+                                                             .manager_pairs = false,
+                                                             .credit_loops = words[1] == "1"});
   if (health.is_healthy()) return {0, fmt::format("healthy: {} end ports\n", health.end_ports)};
   Reply reply{kExitUnhealthy};
   for (const std::string& fault : health.faults()) reply.text += fault + "\n";

@@ -71,10 +71,12 @@ void Invariants::check_set(const model::SmpEvent& set) {
   if (world_.excuses.tampering) return;
   for (const Lid lid : looping_lids(set)) {
     if (looping_before_.contains(lid)) continue;
-    world_.fail(fmt::format("after a Set of {} at {}, {}", attribute_label(set.attribute()), world_.fabric.label(set.target),
+    world_.fail(fmt::format("after a Set of {} at {}, {}", attribute_label(set.attribute()),
+                            world_.fabric.label(set.target),
                             *model::forwarding_loop(world_.fabric, set.target.device, lid)));
   }
-  if (set.attribute() == AttributeId::kPortInfo && (set.target.number != 0 || (set.modifier() & 0xFF) == 0)) {
+  if (set.attribute() == AttributeId::kPortInfo &&
+      (set.target.number != 0 || (set.modifier() & 0xFF) == 0)) {
     check_lid(set.target, activates(set));
   }
 }
@@ -120,10 +122,13 @@ std::set<Lid> Invariants::looping_lids(const model::SmpEvent& set) const {
   const model::Device& device = world_.fabric.device(set.target.device);
   const bool writes_block = set.attribute() == AttributeId::kLinearForwardingTable;
   std::set<Lid> looping;
-  if (contested_ || !(writes_block || activates(set) || set.attribute() == AttributeId::kSwitchInfo)) return looping;
+  if (contested_ ||
+      !(writes_block || activates(set) || set.attribute() == AttributeId::kSwitchInfo))
+    return looping;
   const std::size_t first = writes_block ? set.modifier() * 64 : 0;
   for (std::size_t lid = first; lid < (writes_block ? first + 64 : device.lft.size()); ++lid) {
-    if (device.exit_for(Lid{lid}) && model::forwarding_loop(world_.fabric, set.target.device, Lid{lid})) {
+    if (device.exit_for(Lid{lid}) &&
+        model::forwarding_loop(world_.fabric, set.target.device, Lid{lid})) {
       looping.insert(Lid{lid});
     }
   }

@@ -13,11 +13,10 @@ class Invariants {
 
  private:
   void look_ahead(const model::SmpEvent& smp);
- void check_set(const model::SmpEvent& set);
+  void check_set(const model::SmpEvent& set);
   void check_writer(const model::SmpEvent& set);
   void check_lid(model::PortId end, bool goes_live);
   std::set<Lid> looping_lids(const model::SmpEvent& set) const;
-  
 
   World& world_;
   std::map<model::PortId, Lid> first_lids_;

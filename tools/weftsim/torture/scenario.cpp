@@ -112,7 +112,9 @@ Scenario draw_scenario(std::uint64_t seed) {
     }
   }
   // Under plain updn and dnup, some switches have no route to some ports.
-  const bool needs_every_switch = !scenario.sweeps() || std::ranges::any_of(scenario.managers, &NodeRef::is_switch, &Scenario::Manager::node);
+  const bool needs_every_switch =
+      !scenario.sweeps() ||
+      std::ranges::any_of(scenario.managers, &NodeRef::is_switch, &Scenario::Manager::node);
   scenario.options.routing.connect_switches = needs_every_switch || random.chance(0.3);
   return scenario;
 }

@@ -177,7 +177,7 @@ void Storm::swap_cables() {
                    fabric_.label(other), fabric_.label(*one_far));
   world_.excuses.mistaken_identity = true;
   world_.excuses.moved.insert({one, other, *one_far, *other_far});
- fabric_.plug(one, *other_far);
+  fabric_.plug(one, *other_far);
   fabric_.plug(other, *one_far);
 }
 
@@ -228,8 +228,8 @@ void Storm::clone_device() {
   if (copy == original || has_seat(copy) || !may_lose_power(copy)) return;
   world_.excuses.mistaken_identity = true;
   // Sets for a switch may reach its twin.
- world_.excuses.tampering |= of_switches;
- impostors_.emplace(copy, fabric_.device(copy));
+  world_.excuses.tampering |= of_switches;
+  impostors_.emplace(copy, fabric_.device(copy));
   cut_power(copy);
   world_.trace.say("{} takes the GUIDs of {}", name_of(copy), name_of(original));
   fabric_.copy_guids(copy, fabric_.device(original));

@@ -101,8 +101,8 @@ int torture(const TortureOptions& options) {
     }
   }
   const itimerval off{};
- setitimer(ITIMER_VIRTUAL, &off, nullptr);
- fmt::print("{} seeds passed and {} failed; {} SMPs; digest {:016x}\n", options.runs - failures,
+  setitimer(ITIMER_VIRTUAL, &off, nullptr);
+  fmt::print("{} seeds passed and {} failed; {} SMPs; digest {:016x}\n", options.runs - failures,
              failures, smps, digest);
   return failures == 0 ? 0 : 1;
 }
