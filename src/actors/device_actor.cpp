@@ -157,8 +157,8 @@ SecretKey DeviceActor::key_for_attempt(std::uint32_t attempt) const {
 void DeviceActor::on_smp_end(const Smp& smp, const SmpReply& reply) {
   const Item item = Item::of(smp.tag);
   const std::uint32_t life = life_;
-  // A Get may be answered whatever its key, but a wrong key is no worse than the one that failed.
-  if (reply.end != SmpReply::End::kTimedOut && smp.attempt > 0) m_key_ = smp.m_key;
+  // Only a Set proves a key: a Get may be answered whatever it carries.
+  if (reply.answered() && smp.attempt > 0 && smp.method == Method::kSet) m_key_ = smp.m_key;
   if (reply.end != SmpReply::End::kWithdrawn) complete(item, smp, reply);
   if (life == life_) finish(item);
 }

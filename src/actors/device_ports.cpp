@@ -50,6 +50,9 @@ bool DeviceActor::take_port_info(PortNum port, const PortInfo& info) {
   if (info != node_.port(port).info) edit_node().port(port).info = info;
   if (port == own_port() && info.get(PortInfo::kMKey) != SecretKey{}) {
     m_key_ = info.get(PortInfo::kMKey);
+  } else if (port == own_port() && m_key_ == SecretKey{} &&
+             info.get(PortInfo::kMKeyProtection) != 0) {
+    m_key_ = context_.options->keys.m_key;  // the port hides its key, and a TrapRepress needs it
   }
   context_.discovery->on_port_state(*this, port, before);
   return standing.present;
