@@ -170,7 +170,8 @@ void SmpPipeline::receive(const Arrival& arrival) {
   const bool pump_was_due = std::exchange(pump_is_due_, true);
   const std::uint32_t modifier_difference = mad.get(Mad::kModifier) ^ slot.smp.modifier;
   // A device may clear the top bit, by which PortInfo asks for extended speeds.
-  const bool fits = has_data && mad.get(Mad::kMethod) == Method::kGetResponse &&
+  const bool fits = has_data && mad.get(Mad::kClassVersion) == 1 &&
+                    mad.get(Mad::kMethod) == Method::kGetResponse &&
                     mad.get(Mad::kAttribute) == slot.smp.attribute && modifier_difference << 1 == 0;
   if (fits && !arrival.timed_out) {
     take_response(index, mad);
