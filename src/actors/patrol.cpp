@@ -5,12 +5,18 @@ namespace {
 
 // A large fabric is audited once in this many intervals: hourly, by default.
 constexpr std::size_t kIntervalsPerAudit = 360;
+constexpr std::chrono::seconds kStraySearchPause{5};
 
 }  // namespace
 
 Patrol::Patrol(EventLoop& loop, DeviceContext& context)
-    : loop_{loop}, context_{context}, inventory_{context.inventory}, timer_{loop.make_timer([this] {
-        on_tick();
+    : loop_{loop},
+      context_{context},
+      inventory_{context.inventory},
+      timer_{loop.make_timer([this] { on_tick(); })},
+      stray_timer_{loop.make_timer([this] {
+        next_stray_search_ = loop_.now() + kStraySearchPause;
+        audit_everything();
       })} {}
 
 void Patrol::start() {
@@ -19,7 +25,14 @@ void Patrol::start() {
   interval.count() == 0 ? timer_->cancel() : timer_->fire_after(interval);
 }
 
-void Patrol::stop() { timer_->cancel(); }
+void Patrol::stop() {
+  timer_->cancel();
+  stray_timer_->cancel();
+}
+
+void Patrol::look_for_strays() {
+  stray_timer_->fire_after(std::max(next_stray_search_ - loop_.now(), Duration::zero()));
+}
 
 // Light sweeps and audits alternate, each once an interval.
 void Patrol::on_tick() {

@@ -24,6 +24,8 @@ class Patrol {
   /// Every link and every port.
   void sweep_deeply();
   void audit_everything();
+  /// The same, but not too often: with a duplicate GUID, every audit finds cause for the next.
+  void look_for_strays();
   /// To what a change that the patrol finds is put down.
   SweepCause cause() const { return cause_; }
   void set_cause(SweepCause cause) { cause_ = cause; }
@@ -38,6 +40,8 @@ class Patrol {
   DeviceContext& context_;
   Inventory& inventory_;
   std::unique_ptr<Timer> timer_;
+  std::unique_ptr<Timer> stray_timer_;
+  TimePoint next_stray_search_;
   SweepCause cause_ = SweepCause::kTimer;
   bool audit_is_next_ = false;
   bool doubts_links_ = false;

@@ -295,7 +295,7 @@ void SubnetActor::complete_sweep() {
   close_sweep();
   ask_switches_cut_off(std::exchange(was_interrupted_, false) ? nullptr : before.get(), *topology,
                        findings);
-  if (discovery_.take_suspicion_of_strays()) patrol_.audit_everything();
+  if (discovery_.take_suspicion_of_strays()) patrol_.look_for_strays();
   discovery_.set_announcing(true);
   discovery_.forgive_failures();
   planner_.tidy_up(topology);
