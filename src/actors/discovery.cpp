@@ -259,6 +259,8 @@ void Discovery::reconfirm(DeviceActor& from, PortNum port, DeviceActor& peer, Po
 
 void Discovery::connect(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port) {
   inventory_.link(from, port, peer, peer_port);
+  // The local port stays in the inventory while it is cut off, but loses its memberships.
+  if (from.ref().is_host()) from.forget_tables();
   mark_identified(from, port);
   mark_identified(peer, peer_port);
   link_policy_.on_link_found(from, port);
