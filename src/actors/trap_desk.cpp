@@ -61,12 +61,17 @@ void TrapDesk::receive(const Mad& trap, const MadAddress& from) {
   if (!period_timer_->is_set()) period_timer_->fire_after(kTrapPeriod);
   ++tally.count;
   tally.last_heard = loop_.now();
+  const std::uint64_t transaction = trap.get(Mad::kTransactionId);
+  const bool is_repeat =
+      std::exchange(tally.last_transaction, transaction) == transaction && transaction != 0;
   if (issuer == nullptr) {
     if (number == TrapNumber::kLinkStateChange &&
         (tally.count == 1 || tally.last_heard >= tally.last_acted_on + kTrapPeriod)) {
       tally.last_acted_on = tally.last_heard;
       hooks_.sweep_lightly();
     }
+  } else if (is_repeat && !is_port_error(number)) {
+    hold(notice, tally);  // a read sent at once may be what crowds the TrapRepress out
   } else if (tally.count > kTrapsHeardPerRun) {
     on_storm_trap(*issuer, notice, tally);
   } else {
@@ -109,11 +114,7 @@ void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& t
       tally.last_acted_on = tally.last_heard;
       return act(issuer, notice);
     }
-    const std::uint16_t earlier = tally.held ? tally.held->get(Notice::kChangeFlags) : 0;
-    tally.held =
-        Notice{notice}.set(Notice::kChangeFlags, notice.get(Notice::kChangeFlags) | earlier);
-    if (!release_timer_->is_set()) release_timer_->fire_after(kStormReadPeriod);
-    return;
+    return hold(notice, tally);
   }
   const PortNum port = notice.get(Notice::kSubjectPort);
   if (tally.count % kTrapsOfABabblingPort == 0 && context_.options->ports.babbling_port_policy &&
@@ -121,6 +122,12 @@ void TrapDesk::on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& t
     spdlog::error("Disabling port {} of {}, which keeps raising traps", port, issuer.label());
     issuer.queue(Purpose::kReading, Chore::kDisablePort, port.value());
   }
+}
+
+void TrapDesk::hold(const Notice& notice, Tally& tally) {
+  const std::uint16_t earlier = tally.held ? tally.held->get(Notice::kChangeFlags) : 0;
+  tally.held = Notice{notice}.set(Notice::kChangeFlags, notice.get(Notice::kChangeFlags) | earlier);
+  if (!release_timer_->is_set()) release_timer_->fire_after(kStormReadPeriod);
 }
 
 void TrapDesk::release_held() {

@@ -37,6 +37,7 @@ class TrapDesk {
   /// A run of traps, each soon after the last.
   struct Tally {
     std::uint64_t count = 0;
+    std::uint64_t last_transaction = 0;
     TimePoint last_heard;
     TimePoint last_acted_on;
     /// The last of those held back, which must still be acted on.
@@ -44,6 +45,7 @@ class TrapDesk {
   };
 
   void act(DeviceActor& issuer, const Notice& notice);
+  void hold(const Notice& notice, Tally& tally);
   void on_storm_trap(DeviceActor& issuer, const Notice& notice, Tally& tally);
   void release_held();
   void end_quiet_runs();
