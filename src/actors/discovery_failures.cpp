@@ -98,6 +98,7 @@ void Discovery::retry_rejected(bool is_resweep) {
   for (const auto& [ref, port] : rejected_) {
     DeviceActor& device = *inventory_.find(ref);
     device.cable(port).rejected = false;
+    device.standing.has_twin = false;  // or a link between two former twins is never believed
     probe_if_unidentified(device, port, Purpose::kPatrol);
   }
 }
