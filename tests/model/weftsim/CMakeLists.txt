@@ -8,4 +8,14 @@ add_dependencies(preload_test weftsim)
 add_test(NAME weftsim.preload COMMAND weftsim run tree2:4 -- $<TARGET_FILE:preload_test>)
 add_test(NAME weftsim.standard_tools COMMAND weftsim run tree2:8 --
   ${CMAKE_CURRENT_SOURCE_DIR}/standard_tools.sh $<TARGET_FILE:weftsim>)
-set_tests_properties(weftsim.preload weftsim.standard_tools PROPERTIES LABELS weftsim TIMEOUT 300)
+add_test(NAME weftsim.torture COMMAND weftsim torture --seed 1 --runs 200)
+add_test(NAME weftsim.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh $<TARGET_FILE:weftsim>)
+add_test(NAME weftsim.soak COMMAND weftsim torture --soak 1000)
+set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.torture weftsim.replay weftsim.soak
+  PROPERTIES LABELS weftsim TIMEOUT 300)
+
+# Seeds that once found a fault in the actors.
+foreach(seed 246 372 413)
+  add_test(NAME weftsim.seed_${seed} COMMAND weftsim torture --seed ${seed})
+  set_tests_properties(weftsim.seed_${seed} PROPERTIES LABELS weftsim)
+endforeach()
