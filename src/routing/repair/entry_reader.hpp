@@ -16,7 +16,10 @@ class EntryReader {
   const std::uint8_t& entry(SwitchIndex at, Lid lid) {
     Block& block = blocks_[at];
     const std::size_t index = lid.value() / kLidsPerBlock;
-    if (block.index != index) block = {index, lfts_[at].block(index).data()};
+    if (block.index != index) {
+      block = {index, lfts_[at].block(index).data()};
+      __builtin_prefetch(block.ports + kLidsPerBlock);
+    }
     return block.ports[lid.value() % kLidsPerBlock];
   }
 

@@ -128,6 +128,7 @@ class Mender {
   void try_to_attach(SwitchIndex at);
   bool patch_in_place(SwitchIndex at);
   bool may_stay(SwitchIndex at);
+  void choose_candidate(SwitchIndex at, std::uint32_t shortest);
   void displace(SwitchIndex at, std::uint8_t port);
   std::uint32_t gather_candidates(SwitchIndex at);
   void rank_candidates(SwitchIndex at);
@@ -154,6 +155,10 @@ class Mender {
   std::uint32_t turn_ = 0;
   bool weigh_every_choice_ = false;
   bool lawless_ = false;
+  /// The last turn in which entries were prefetched.
+  std::uint32_t prefetched_ = 0;
+  /// The site that is being attached may have one.
+  bool has_loose_neighbour_ = false;
   Exit shunned_ = kNobody;
   std::size_t new_turns_left_ = 0;
   std::vector<Site> sites_;

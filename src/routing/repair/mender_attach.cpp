@@ -24,7 +24,12 @@ bool Mender::grow_outwards(std::size_t paths_with_new_turns) {
     if (!sites_[at].loose) continue;
     sites_[at].least_depth = 0;
     sites_[at].depth = kUnmeasured;
-    enqueue(at, loose_count_ == 1 ? 1 : gather_candidates(at));
+  }
+  for (const SwitchIndex at : loosened_) {
+    if (!sites_[at].loose) continue;
+    const std::uint32_t shortest = gather_candidates(at);
+    // With no loose neighbour, nothing better can turn up.
+    has_loose_neighbour_ ? enqueue(at, shortest) : choose_candidate(at, shortest);
   }
   while (!queue_.empty()) {
     const auto [queued_depth, at] = queue_.top();
@@ -44,12 +49,17 @@ void Mender::try_to_attach(SwitchIndex at) {
   Site& one = sites_[at];
   if (may_stay(at)) {
     add_traffic(at, -one.carried);
+    has_loose_neighbour_ = true;
     return displace(at, one.port);
   }
-  const std::uint32_t due = loose_count_ == 1 ? kUnmeasured : one.depth;
-  one.depth = kUnmeasured;
+  const std::uint32_t due = std::exchange(one.depth, kUnmeasured);
   const std::uint32_t shortest = gather_candidates(at);
-  if (shortest > due || candidates_.empty()) return enqueue(at, shortest);
+  shortest > due ? enqueue(at, shortest) : choose_candidate(at, shortest);
+}
+
+void Mender::choose_candidate(SwitchIndex at, std::uint32_t shortest) {
+  if (candidates_.empty()) return;
+  Site& one = sites_[at];
 
   add_traffic(at, -one.carried);
   rank_candidates(at);
@@ -96,7 +106,7 @@ void Mender::displace(SwitchIndex at, std::uint8_t port) {
   attach(at, port);
   one.displaced = true;
   one.weighed = one.carried != 0;
-  if (loose_count_ == 0) return;
+  if (loose_count_ == 0 || !has_loose_neighbour_) return;
   network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
     if (sites_[neighbour].turn == turn_ && sites_[neighbour].loose)
       enqueue(neighbour, one.depth + 1);
@@ -106,7 +116,8 @@ void Mender::displace(SwitchIndex at, std::uint8_t port) {
 /// Lists the ports that join the attached sites soonest, and returns the depth that they give.
 std::uint32_t Mender::gather_candidates(SwitchIndex at) {
   candidates_.clear();
-  if (loose_count_ == 1) {
+  has_loose_neighbour_ = false;
+  if (std::exchange(prefetched_, turn_) != turn_) {
     network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
       if (const SwitchIndex after = next(neighbour); after != kNobody)
         entries_.prefetch(after, lid_);
@@ -116,6 +127,7 @@ std::uint32_t Mender::gather_candidates(SwitchIndex at) {
 
   network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
     const Site& other = site(neighbour);
+    has_loose_neighbour_ |= other.loose;
     if (other.loose || cabling_.exit(at, port) == shunned_) return;
     const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
     if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
@@ -137,7 +149,9 @@ void Mender::rank_candidates(SwitchIndex at) {
     std::swap(candidates_.front(), candidates_[first % candidates_.size()]);
     if (rules_.variation != 0) return;
   } else {
+    std::int64_t best = INT64_MAX;
     for (Candidate& candidate : candidates_) {
+      const bool may_drop_out = !rules_.turns && candidate.port != one.old_port;
       candidate.busiest = INT32_MIN;
       // Every site on the way has been opened, and its link is usable.
       SwitchIndex from = at;
@@ -145,8 +159,10 @@ void Mender::rank_candidates(SwitchIndex at) {
         const Exit exit = cabling_.exit(from, port);
         candidate.busiest = std::max<std::int64_t>(candidate.busiest, loads_[exit]);
         candidate.total += loads_[exit];
+        if (may_drop_out && candidate.busiest > best) break;
         from = cabling_.peer[exit];
       }
+      best = std::min(best, candidate.busiest);
     }
     const auto sorted_end = rules_.turns ? candidates_.end() : candidates_.begin() + 1;
     std::partial_sort(candidates_.begin(), sorted_end, candidates_.end());
