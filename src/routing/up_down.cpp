@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <optional>
 
+#include "routing/manager_reach.hpp"
 #include "routing/ordered_engines.hpp"
 #include "routing/turn_order.hpp"
 
@@ -62,30 +64,50 @@ Ranking ranked_layering(const EngineInput& input, Heights heights,
   return {{std::move(heights), std::move(places)}};
 }
 
-Pass route_by_rank(const EngineInput& input, const Ranking& layering, Engine engine) {
+bool cuts_off_the_manager(const SwitchGraph& graph, NewTables& tables) {
+  const auto entry = [&](SwitchIndex at, Lid lid) {
+    return PortNum{tables.row(graph.vertex_of_slot[at])[lid.value()]};
+  };
+  return !cut_off_from_manager(*graph.topology, entry).empty();
+}
+
+Pass route_by_rank(const EngineInput& input, Ranking layering, Engine engine) {
   const SwitchGraph& graph = input.graph;
   const RoutingOptions& options = input.options;
   const Heights& heights = layering.heights;
-  NewTables tables = select_ports(input, {.rule = {.places = layering.places},
-                                          .heights = heights,
-                                          .turns = turns_in_routing_order(input, heights)});
+  const auto select = [&] {
+    return select_ports(input, {.rule = {.places = layering.places},
+                                .heights = heights,
+                                .turns = turns_in_routing_order(input, heights)});
+  };
+  std::optional<NewTables> tables{select()};
+  // Filling in only the missing entries could close a credit loop through links that hosts use.
+  const bool for_traps = !layering.rooted_at_leaf && cuts_off_the_manager(graph, *tables);
+  if (for_traps) {
+    layering.places = leaf_rooted_order(graph, heights);
+    layering.rooted_at_leaf = true;
+    tables.reset();
+    tables.emplace(select());
+  }
   if (connects_switches(options) && !layering.rooted_at_leaf) {
     // Only entries that no host uses are still empty, so no route between hosts changes.
     const int top = *std::max_element(heights.begin(), heights.end());
     const auto wanted = [&](const Endpoint& end) {
       return options.connect_switches || heights[end.at] == top;
     };
-    fill_empty_entries(input, {.places = leaf_rooted_order(graph, heights)}, wanted, tables);
+    fill_empty_entries(input, {.places = leaf_rooted_order(graph, heights)}, wanted, *tables);
   }
 
-  Pass pass = ordered_pass(graph, std::move(tables), layering.places);
+  Pass pass = ordered_pass(graph, *std::move(tables), layering.places);
   if (layering.rooted_at_leaf && !connects_switches(options)) {
     const auto first = std::find(layering.places.begin(), layering.places.end(), 0U);
-    pass.warnings.push_back(fmt::format(
-        "{}: the ranks leave some hosts with no way to each other, so routes may also turn at {}, "
-        "as with connect_roots; this cannot deadlock",
-        engine_name(engine),
-        graph.node(static_cast<Vertex>(first - layering.places.begin())).label()));
+    (for_traps ? pass.notes : pass.warnings)
+        .push_back(fmt::format(
+            "{}: the ranks leave some {}, so routes may also turn at {}, "
+            "as with connect_roots; this cannot deadlock",
+            engine_name(engine),
+            for_traps ? "switches cut off from the manager" : "hosts with no way to each other",
+            graph.node(static_cast<Vertex>(first - layering.places.begin())).label()));
   }
   return pass;
 }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "routing/engine.hpp"
+#include "routing/manager_reach.hpp"
 #include "routing/repair/state.hpp"
 #include "weft/routing/repair.hpp"
 
@@ -202,7 +203,8 @@ class Rerouting {
     return mend_layer(network_, layer, rules, std::move(suspects), context_.stop);
   }
 
-  std::optional<Pass> repair_by_order(Layer layer) {
+  std::optional<Pass> repair_by_order(const Layer& start) {
+    Layer layer = start;
     std::vector<Suspect> suspects = suspects_;
     const Books& books = layer.books;
     const auto keeps_its_place = [&](std::pair<SwitchIndex, std::uint8_t> link) {
@@ -215,6 +217,27 @@ class Rerouting {
                    suspects);
     }
     if (!mend(layer, books.rules, std::move(suspects))) return {};
+    const std::vector<SwitchIndex> cut_off = cut_off_in(layer.routes);
+    return cut_off.empty() ? verified(std::move(layer)) : repair_towards_manager(start, cut_off);
+  }
+
+  std::vector<SwitchIndex> cut_off_in(const Routes& routes) const {
+    if (find_engine(routes.engine)->promises_every_lid) return {};
+    return cut_off_from_manager(*topology_,
+                                [&](SwitchIndex at, Lid lid) { return routes.lfts[at].port(lid); });
+  }
+
+  /// An order with several roots can leave a switch no way for its traps. One that starts at the
+  /// manager's switch cannot, and on a tree the routes between hosts obey that one too.
+  std::optional<Pass> repair_towards_manager(Layer layer, std::span<const SwitchIndex> cut_off) {
+    std::vector<Suspect> suspects = suspects_;
+    const SwitchIndex root = managers_switch(*topology_).index;
+    change_order(network_, layer.routes, reconnected(network_, layer.books.first_order, {&root, 1}),
+                 suspects);
+    suspects.push_back({topology_->find(topology_->manager)->lid});
+    for (const SwitchIndex at : cut_off) suspects.push_back({topology_->switches[at]->lid});
+    if (!mend(layer, layer.books.rules, std::move(suspects))) return {};
+    if (!cut_off_in(layer.routes).empty()) return {};
     return verified(std::move(layer));
   }
 
@@ -336,7 +359,7 @@ class Rerouting {
       old.books.first_order = layer.books.first_order;
       old.books.roots = layer.books.roots;
       old.books.rules = layer.books.rules;
-      pass = repair_by_order(std::move(old));
+      pass = repair_by_order(old);
     }
     const bool kept_old_routes = pass.has_value();
     if (!pass) pass = verified(std::move(layer));

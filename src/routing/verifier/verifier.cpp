@@ -22,16 +22,31 @@ namespace {
 std::size_t most_single_checks(const Survey& survey) { return 64 + survey.deliveries.size() / 8; }
 
 std::vector<Finding> trace_suspects(const Survey& survey, const Routes& routes,
-                                    const TurnOrder* order, const Suspects& suspects) {
-  std::vector<Finding> findings;
-  Tracer tracer{survey, routes, order};
+                                    const TurnOrder* order, const Suspects& suspects,
+                                    Parallel& parallel) {
+  constexpr std::size_t kLeastLidsPerShare = 128;
+  constexpr std::size_t kMostTracers = 16;
+  std::vector<Lid> lids;
   for (std::size_t block = 0; block < suspects.size(); ++block) {
     for_each_set_bit(suspects[block], [&](std::size_t column) {
       const Lid lid{block * kLidsPerBlock + column};
-      if (!survey.owned(lid)) return;
-      if (const Finding finding = tracer.trace(lid); !finding.clean()) findings.push_back(finding);
+      if (survey.owned(lid)) lids.push_back(lid);
     });
   }
+  std::vector<Finding> findings(lids.size());
+  const std::size_t shares = std::min(lids.size() / kLeastLidsPerShare, kMostTracers);
+  const auto trace = [&](std::size_t first, std::size_t end) {
+    Tracer tracer{survey, routes, order};
+    for (std::size_t at = first; at < end; ++at) findings[at] = tracer.trace(lids[at]);
+  };
+  if (shares < 2) {
+    trace(0, lids.size());
+  } else {
+    parallel.for_each(shares, [&](std::size_t share) {
+      trace(lids.size() * share / shares, lids.size() * (share + 1) / shares);
+    });
+  }
+  std::erase_if(findings, [](const Finding& finding) { return finding.clean(); });
   return findings;
 }
 
@@ -157,7 +172,8 @@ std::optional<Verdict> verify_changed_turns(const Routes& routes, const Verdict&
   return verdict;
 }
 
-std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evidence& earlier) {
+std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evidence& earlier,
+                                               Parallel& parallel) {
   if (!routes.order || *routes.order != *earlier.routes.order) return std::nullopt;
   Survey survey = earlier.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
@@ -178,7 +194,7 @@ std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evide
     }
   }
   const std::vector<Finding> traced =
-      trace_suspects(survey, routes, routes.order.get(), check.suspects());
+      trace_suspects(survey, routes, routes.order.get(), check.suspects(), parallel);
   findings.insert(findings.end(), traced.begin(), traced.end());
   std::sort(findings.begin(), findings.end(),
             [](const Finding& one, const Finding& other) { return one.lid < other.lid; });
@@ -205,8 +221,9 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
   if (routes.order && routes.order->size() >= survey.size()) {
     OrderCheck check = check_order(survey, routes, parallel);
     if (check.disordered_hosts <= most_single_checks(survey)) {
-      findings = trace_suspects(survey, routes, routes.order.get(),
-                                with_misdelivered(std::move(check.suspects), survey, routes));
+      findings =
+          trace_suspects(survey, routes, routes.order.get(),
+                         with_misdelivered(std::move(check.suspects), survey, routes), parallel);
       verdict.certified = !any_finding(*findings, &Finding::off_order_between_hosts);
       verdict.obeys_order = !any_finding(*findings, &Finding::off_order);
     }
@@ -218,8 +235,9 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
     verdict.host_credit_loop = std::move(check.host_credit_loop);
     verdict.switch_credit_loop = std::move(check.switch_credit_loop);
     if (!findings) {
-      findings = trace_suspects(survey, routes, nullptr,
-                                with_misdelivered(std::move(check.suspects), survey, routes));
+      findings =
+          trace_suspects(survey, routes, nullptr,
+                         with_misdelivered(std::move(check.suspects), survey, routes), parallel);
     }
   }
   count_findings(verdict, survey, *findings);
@@ -234,8 +252,9 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
 Verdict reverify(const Routes& routes, const Verdict& earlier, Parallel& parallel) {
   if (earlier.evidence) {
     std::optional<Verdict> verdict =
-        earlier.evidence->turns ? verifier::verify_changed_turns(routes, earlier)
-                                : verifier::verify_changes_by_order(routes, *earlier.evidence);
+        earlier.evidence->turns
+            ? verifier::verify_changed_turns(routes, earlier)
+            : verifier::verify_changes_by_order(routes, *earlier.evidence, parallel);
     if (verdict) return *std::move(verdict);
   }
   return verify(routes, parallel);

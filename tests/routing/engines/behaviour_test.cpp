@@ -108,6 +108,22 @@ TEST(Pass, TakesOddFabrics) {
   }
 }
 
+TEST(Pass, EveryEngineTakesTheWidestSwitchesAndTheLargestLmc) {
+  TopologyEditor editor;
+  const NodeRef left = editor.add_switch("left", 254);
+  const NodeRef right = editor.add_switch("right", 254);
+  editor.link(left, PortNum{1}, left, PortNum{2});
+  for (const NodeRef at : {left, right}) editor.link(editor.add_host("host"), at);
+  for (unsigned port = 4; port <= 254; ++port)
+    editor.link(left, PortNum{port}, right, PortNum{port});
+  const TopologyPtr topology = addressed(editor.snapshot(), 7);
+  for (const Engine engine :
+       {Engine::kAuto, Engine::kFtree, Engine::kUpdn, Engine::kDnup, Engine::kMinhop, Engine::kDor,
+        Engine::kLash, Engine::kSssp, Engine::kDfsssp}) {
+    EXPECT_TRUE(traced(routed(topology, only(engine)).routes).flawless()) << engine_name(engine);
+  }
+}
+
 TEST(Pass, UsesAnAvoidedLinkOnlyIfItIsTheOnlyWay) {
   SmallTree tree{3, 2, 2};
   tree.editor.avoid(tree.leaves[0], PortNum{1});
@@ -220,6 +236,7 @@ TEST(Scenario, ConnectedRootsReachEachOtherWithNoCreditLoop) {
   SmallTree tree{5, 3, 3};
   tree.editor.unlink(tree.leaves[0], PortNum{1});
   tree.editor.unlink(tree.leaves[3], PortNum{2});
+  tree.editor.set_manager(tree.hosts[3]);
   const Routes apart = routed(tree.topology(), only(Engine::kUpdn)).routes;
   EXPECT_FALSE(trace_path(apart, tree.spines[0], tree.spines[1]).arrived());
 

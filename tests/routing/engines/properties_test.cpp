@@ -6,6 +6,7 @@
 #include "routing/engines/routed_fabric.hpp"
 #include "weft/fabric/topology_file.hpp"
 #include "weft/routing/hop_matrix.hpp"
+#include "weft/routing/repair.hpp"
 
 namespace weft::test {
 namespace {
@@ -83,6 +84,17 @@ class TwoThreads : public Parallel {
   }
 };
 
+bool every_switch_talks_to_the_manager(const Routes& routes) {
+  const Topology& topology = *routes.topology;
+  bool all = true;
+  topology.for_each_node([&](NodeRef ref, const Node&) {
+    if (!ref.is_switch() || !topology.manager) return;
+    all = all && trace_path(routes, ref, topology.manager).arrived() &&
+          trace_path(routes, topology.manager, ref).arrived();
+  });
+  return all;
+}
+
 TEST(Engines, EachKeepsItsPromiseOnAnyFabric) {
   int number = 0;
   for (const TopologyPtr& topology : assorted_fabrics()) {
@@ -94,6 +106,7 @@ TEST(Engines, EachKeepsItsPromiseOnAnyFabric) {
         EXPECT_EQ(engine, Engine::kFtree);
         EXPECT_TRUE(mentions(routes.fallbacks, "it is not a tree"));
       }
+      EXPECT_TRUE(every_switch_talks_to_the_manager(routes));
       const Verdict verdict = traced(routes);
       if (engine == Engine::kMinhop) {
         EXPECT_TRUE(verdict.delivers());
@@ -123,6 +136,46 @@ TEST(Engines, ConnectSwitchesReachesEverythingAndMovesNoHostRoute) {
       EXPECT_EQ(mentions(connected.warnings, "credit loop"), !verdict.flawless());
     }
   }
+}
+
+TEST(Engines, UpDownRepairsKeepEverySwitchInTouchWithTheManager) {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    std::mt19937_64 random{seed};
+    const RoutingOptions options = only(seed % 2 == 0 ? Engine::kUpdn : Engine::kDnup);
+    Routes routes = routed(generated(seed % 4 < 2 ? "tree2:12" : "tree3:8"), options).routes;
+    TopologyEditor editor{*routes.topology};
+    // The first cut is an uplink of the manager's leaf.
+    NodeRef at = editor.current().find(editor.current().manager)->end_port().peer;
+    for (int cuts = 0; cuts < 3;) {
+      const std::vector<Port>& ports = editor.current().find(at)->ports;
+      const PortNum port{1 + random() % (ports.size() - 1)};
+      if (!ports[port.value()].peer.is_switch()) continue;
+      SCOPED_TRACE(fmt::format("seed {}, cut {}", seed, ++cuts));
+      editor.unlink(at, port);
+      Result<Pass> pass =
+          reroute(std::make_shared<const Topology>(editor.snapshot()), options, routes);
+      ASSERT_TRUE(pass);
+      if (cuts == 1) {
+        EXPECT_EQ(pass->kind, PassKind::kRepair);
+        EXPECT_EQ(compare_paths(routes, pass->routes).intact_moved, 0U);
+      }
+      routes = std::move(pass->routes);
+      EXPECT_TRUE(every_switch_talks_to_the_manager(routes));
+      EXPECT_TRUE(traced(routes).safe());
+      EXPECT_TRUE(traced(routes).switch_credit_loop.empty());
+      at = NodeRef::to_switch(static_cast<SwitchIndex>(random() % routes.lfts.size()));
+    }
+  }
+}
+
+TEST(Engines, TracingInSharesCountsEveryLostRoute) {
+  TwoThreads threads;
+  Routes routes = routed(generated("tree2:8", {}, 4)).routes;
+  const Topology& topology = *routes.topology;
+  const NodeRef leaf = topology.find(topology.manager)->end_port().peer;
+  routes.lfts[leaf.index] = Lft{};
+  // The leaf has 4 of the 32 hosts, and each host has 16 LIDs.
+  EXPECT_EQ(verify(routes, threads).unreachable_host_pairs, 16U * (4 * 31 + 28 * 4));
 }
 
 TEST(Engines, TablesDependOnNeitherSlotsNorThreads) {
