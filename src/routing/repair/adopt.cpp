@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "routing/manager_reach.hpp"
 #include "routing/repair/state.hpp"
 #include "weft/routing/repair.hpp"
 
@@ -153,6 +154,10 @@ class Adoption {
     }
     if (!keeps_promise(routes_.engine, verdict_) || (routes_.order && !verdict_.certified)) {
       return fail("their holes cannot be mended safely");
+    }
+    const auto entry = [&](SwitchIndex at, Lid lid) { return routes_.lfts[at].port(lid); };
+    if (!cut_off_from_manager(*routes_.topology, entry).empty()) {
+      return fail("they leave a switch no way for its traps");
     }
     return {};
   }

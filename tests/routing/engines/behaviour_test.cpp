@@ -1,6 +1,7 @@
 #include <set>
 
 #include "routing/engines/routed_fabric.hpp"
+#include "weft/routing/repair.hpp"
 
 namespace weft::test {
 namespace {
@@ -191,6 +192,20 @@ TEST(Updn, FollowsItsRootsAndIds) {
     EXPECT_EQ(order[tree.leaves[1].index], 0U);
     EXPECT_EQ(order[tree.spines[first].index], 1U);
     EXPECT_EQ(order[tree.leaves[0].index], 3U);
+  }
+}
+
+TEST(Updn, AdoptsNoTablesThatCutASwitchOffFromTheManager) {
+  SmallTree tree{3, 3, 3};
+  const TopologyPtr topology = tree.topology();
+  const Routes first = routed(topology, only(Engine::kUpdn)).routes;
+  const NodeRef manager = topology->manager;
+  for (const NodeRef spine : tree.spines) {
+    std::vector<Lft> found = first.lfts;
+    found[spine.index].set_port(topology->find(manager)->lid, kNoPort);
+    const Result<Pass> pass = adopt(topology, only(Engine::kUpdn), found);
+    ASSERT_TRUE(pass);
+    EXPECT_TRUE(trace_path(pass->routes, spine, manager).arrived());
   }
 }
 
