@@ -255,7 +255,8 @@ TEST(ShortestPathEngines, KeepTheirPromisesWhateverTheSlotsAndThreads) {
   BackwardsParallel backwards;
   for (std::uint64_t seed = 0; seed < 20; ++seed) {
     // The heaviest cuts split some of these fabrics.
-    const GeneratorOptions shape{0.1 * double(seed / 5), true, seed};
+    const std::uint64_t round = seed / 5;
+    const GeneratorOptions shape{0.1 * double(round), true, seed};
     const TopologyPtr topology = generated(specs[seed % 5], shape, std::uint8_t(seed % 3));
     const TopologyPtr mirror = mirrored(topology);
     for (const RoutingOptions& options :
