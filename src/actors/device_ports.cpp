@@ -66,6 +66,10 @@ void DeviceActor::complete_port_read(Item item, const Smp& smp, const SmpReply& 
   const bool first_time = before.state() == PortState::kNoChange;
   const bool is_read_back = item.purpose == Purpose::kWriting;
   if (!take_port_info(port, info)) return;
+  // It has rebooted. A Set of SwitchInfo that crossed the reboot may have hidden the other signs.
+  if (port == own_port() && before.get(PortInfo::kLid) != kNoLid &&
+      info.get(PortInfo::kLid) == kNoLid)
+    forget_tables();
 
   const bool in_use = port == own_port() || (is_up(info) && node_.port(port).peer);
   if (in_use && !is_read_back &&

@@ -234,6 +234,8 @@ void SwitchActor::take_switch_info(Item item, const SwitchInfo& info) {
 void SwitchActor::read_due_ports(Purpose purpose) {
   const PortsDue due = std::exchange(ports_due_, PortsDue::kNone);
   if (due == PortsDue::kNotInInit) {
+    // Only a LID that has vanished would show a reboot.
+    if (node().end_port().info.get(PortInfo::kLid) != kNoLid) read_port(kManagementPort, purpose);
     for_each_cabled_port([&](PortNum number, const Port& port) {
       if (port.info.state() != PortState::kInit) read_port(number, purpose);
     });

@@ -15,7 +15,7 @@ set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.torture weft
   PROPERTIES LABELS weftsim TIMEOUT 300)
 
 # Seeds that once found a fault in the actors.
-foreach(seed 246 372 413)
+foreach(seed 246 372 413 932 1459)
   add_test(NAME weftsim.seed_${seed} COMMAND weftsim torture --seed ${seed})
   set_tests_properties(weftsim.seed_${seed} PROPERTIES LABELS weftsim)
 endforeach()
