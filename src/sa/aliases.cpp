@@ -122,6 +122,16 @@ void Aliases::forget(const Directory::Resident& port) {
   tables_.erase(port.node->port_guid());
 }
 
+void Aliases::revoke(const Directory& directory, Guid alias) {
+  const auto held = port_of_alias_.find(alias);
+  if (held == port_of_alias_.end()) return;
+  const Directory::Resident port = directory.share(directory.by_port_guid(held->second));
+  unsigned index = 1;
+  while (guid_at(*port.node, index) != alias) ++index;
+  put(port, index, Guid{});
+  listener_.on_block(port.ref, block_of(*port.node, index / kAliasesPerBlock));
+}
+
 void Aliases::clear() {
   tables_.clear();
   port_of_alias_.clear();

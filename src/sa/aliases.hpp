@@ -35,6 +35,8 @@ class Aliases {
   void change(Exchange& exchange);
   /// Frees the aliases of a port that has gone, so that its guests can move.
   void forget(const Directory::Resident& port);
+  /// Takes back an alias that has turned out to be a port's own GUID.
+  void revoke(const Directory& directory, Guid alias);
   void clear();
 
  private:

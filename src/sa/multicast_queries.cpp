@@ -92,13 +92,18 @@ class MemberSearch {
 
 /// The one thing that a port may do for a peer without the secret key: have the SA name a new
 /// group, and manage the proxy memberships of such a group. The peer's own joins stay its own.
-bool is_private_proxy(const Member& asked, const MulticastSnapshot& multicast) {
+bool is_private_proxy(const Exchange& exchange, const Node& peer,
+                      const MulticastSnapshot& multicast) {
+  const auto is_in_shared_partition = [&](const Member& record) {
+    return can_talk_in(exchange.asker().end_port(), peer.end_port(), record.get(Member::kPKey));
+  };
+  const auto asked = exchange.asked<Member>();
   const Gid name = Member::kMgid.of(asked);
-  if (name == Gid{}) return true;
+  if (name == Gid{}) return is_in_shared_partition(asked);
   const auto* group = multicast.groups.find(name);
   if (group == nullptr || mgid::signature(name) != mgid::kAssignedBySa) return false;
   const MulticastMember* member = (*group)->members.find(Member::kPortGid.of(asked).guid);
-  return member != nullptr && member->by_proxy;
+  return member != nullptr && member->by_proxy && is_in_shared_partition((*group)->record);
 }
 
 }  // namespace
@@ -124,7 +129,8 @@ std::optional<MulticastRequest> admit_membership_change(Exchange& exchange, cons
   if (!directory.is_local(port_gid)) return refused(sa_status::kInvalidGid);
   const NodeRef port = aliases.owner_of(directory, port_gid);
   if (!port || !exchange.sees(directory.node(port))) return refused(sa_status::kInvalidRequest);
-  if (!exchange.speaks_for(directory.node(port)) && !is_private_proxy(asked, multicast)) {
+  const Node& node = directory.node(port);
+  if (!exchange.speaks_for(node) && !is_private_proxy(exchange, node, multicast)) {
     return refused(sa_status::kDenied);
   }
   const bool is_join = exchange.request().method() == Method::kSet;
@@ -133,7 +139,7 @@ std::optional<MulticastRequest> admit_membership_change(Exchange& exchange, cons
       .record = asked,
       .component_mask = exchange.mask(),
       .port = port,
-      .by_proxy = &directory.node(port) != &exchange.asker(),
+      .by_proxy = &node != &exchange.asker(),
   };
 }
 

@@ -63,6 +63,7 @@ void Registry::on_view(const SubnetViewPtr& view) {
       reporter_.report_port(port.node, port.node->port_guid(), false);
     }
     for (const Directory::Resident& port : directory_->arrivals()) {
+      aliases_.revoke(*directory_, port.node->port_guid());
       reporter_.report_port(port.node, port.node->port_guid(), true);
     }
   } else {

@@ -252,6 +252,44 @@ TEST_F(SaRegistrations, NoHostActsInAnothersName) {
   EXPECT_EQ(member(bert, Method::kDelete, kBroadcast, gid(dirk)).status(), 0);
 }
 
+TEST_F(SaRegistrations, APortTakesItsGuidBackFromAnAlias) {
+  const NodeRef emma = fabric.add_host("emma");
+  fabric.link(emma, left);
+  publish(routes);  // She has no LID yet.
+  ASSERT_EQ(alias(bert, Method::kSet, bert, 9, gid(emma).guid).status(), 0);
+  ASSERT_EQ(member(bert, Method::kSet, kBroadcast, gid(emma)).status(), 0);
+  publish();
+  EXPECT_EQ(guid_blocks.at({bert, 1}), SmpData{});
+  EXPECT_EQ(member(emma, Method::kSet, kBroadcast, gid(emma)).status(), 0);
+}
+
+TEST_F(SaRegistrations, AProxyCannotUseUpAPeersMembershipsOrEndThePeersOwn) {
+  const Gid named = Member::kMgid.of(member(bert, Method::kSet, {}, gid(dirk)).record<Member>());
+  for (int count = 1; count < 64; ++count)
+    ASSERT_EQ(member(bert, Method::kSet, {}, gid(dirk)).status(), 0);
+  EXPECT_EQ(member(bert, Method::kSet, {}, gid(cleo)).status(), sa_status::kNoResources);
+  EXPECT_EQ(member(dirk, Method::kSet, {}, gid(dirk)).status(), 0);
+
+  ASSERT_EQ(member(dirk, Method::kSet, named, gid(dirk)).status(), 0);
+  EXPECT_EQ(member(bert, Method::kDelete, named, gid(dirk)).status(), sa_status::kDenied);
+  ASSERT_EQ(member(dirk, Method::kDelete, named, gid(dirk)).status(), 0);
+  EXPECT_EQ(member(bert, Method::kSet, {}, gid(cleo)).status(), 0);
+}
+
+TEST_F(SaRegistrations, AProxyStaysInItsOwnPartitions) {
+  constexpr PKey kTheirs{0x8020};
+  for (const NodeRef host : {cleo, dirk}) set_pkeys(host, {kDefaultPKeyFull, kTheirs});
+  publish();
+  Member record = Member{}.set(Member::kJoinState, join_state::kFull).set(Member::kPKey, kTheirs);
+  Member::kPortGid.put(record, gid(dirk));
+  const Ask create{Method::kSet, SaAttribute::kMcMemberRecord, mc_component::kToCreate,
+                   record.bytes};
+  EXPECT_EQ(ask(bert, create).status(), sa_status::kDenied);
+  const Gid named = Member::kMgid.of(ask(cleo, create).record<Member>());
+  EXPECT_EQ(member(bert, Method::kDelete, named, gid(dirk)).status(), sa_status::kDenied);
+  EXPECT_EQ(member(cleo, Method::kDelete, named, gid(dirk)).status(), 0);
+}
+
 TEST_F(SaRegistrations, AStandbyForgetsThem) {
   ASSERT_EQ(service(bert, Method::kSet, bert, 1).status(), 0);
   ASSERT_EQ(subscribe(bert, InformInfo::kAnyTrap).status(), 0);

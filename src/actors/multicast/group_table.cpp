@@ -140,6 +140,7 @@ GroupTable::Outcome GroupTable::join(const MulticastRequest& request, Group* gro
     }
     if (const auto refusal = check_agreement(request, group->record)) return *refusal;
   }
+  if (!request.by_proxy) member.by_proxy = false;
   member.join_state |= request.record.get(McMemberRecord::kJoinState);
   set_member(*group, member_guid(request), member);
   return member_record(group->record, request, member.join_state);
@@ -167,6 +168,10 @@ Result<GroupTable::Group*, MulticastRefusal> GroupTable::create_for(
   if (!record) return record.error();
   if (const auto refusal = check_port(*view_->topology, request.port, *record)) return *refusal;
   const Gid gid = McMemberRecord::kMgid.of(*record);
+  const bool names_for_proxy = gid == Gid{} && request.by_proxy;
+  if (names_for_proxy && named_for_proxies_ >= kMaxGroupsNamedForProxies) {
+    return MulticastRefusal{"the limit on proxies' groups is reached", sa_status::kNoResources};
+  }
   if (gid == Gid{}) {
     const bool scoped = has_all(request.component_mask, mc_component::kScope);
     const std::uint8_t scope = scoped ? record->get(McMemberRecord::kScope) : mgid::kLinkLocal;
@@ -181,8 +186,11 @@ Result<GroupTable::Group*, MulticastRefusal> GroupTable::create_for(
         ~(McMemberRecord::kMtu.components() | McMemberRecord::kRate.components());
     if (const auto refusal = check_agreement(shared, broadcast->record)) return *refusal;
   }
-  if (Group* group = create(*record)) return group;
-  return MulticastRefusal{"no MLID is left", sa_status::kNoResources};
+  Group* group = create(*record);
+  if (group == nullptr) return MulticastRefusal{"no MLID is left", sa_status::kNoResources};
+  group->named_for_proxy = names_for_proxy;
+  if (names_for_proxy) ++named_for_proxies_;
+  return group;
 }
 
 // ff1S:a01b, the subnet prefix, and a number.
@@ -249,6 +257,7 @@ void GroupTable::remove(Gid gid) {
   }
   changed_groups_.insert(gid);
   events_.push_back({group.record, false});
+  if (group.named_for_proxy) --named_for_proxies_;
   groups_.erase(gid);
 }
 
@@ -256,7 +265,7 @@ void GroupTable::set_member(Group& group, Guid guid, MulticastMember member) {
   const MulticastMember* known = group.members.find(guid);
   const std::uint8_t before = known != nullptr ? known->join_state : 0;
   const std::uint8_t after = member.join_state;
-  if (before == after) return;
+  if (before == after && (known == nullptr || known->by_proxy == member.by_proxy)) return;
   if ((before & kSustainingStates) != 0) --group.sustaining_members;
   if ((after & kSustainingStates) != 0) ++group.sustaining_members;
   auto& held = memberships_[member.port];

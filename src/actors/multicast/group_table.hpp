@@ -16,6 +16,8 @@ class GroupTable {
   static constexpr std::size_t kMaxGroups = 65'536;
   static constexpr std::size_t kMaxMembershipsPerPort = 4'096;
   static constexpr std::size_t kMaxMemberships = 2'000'000;
+  /// Any host may have these made for a peer, at the cost of the peer's memberships.
+  static constexpr std::size_t kMaxGroupsNamedForProxies = 64;
 
   using Groups = SharedMap<Gid, std::shared_ptr<const MulticastGroup>>;
   using Outcome = Result<McMemberRecord, MulticastRefusal>;
@@ -50,6 +52,7 @@ class GroupTable {
  private:
   struct Group : MulticastGroup {
     std::size_t sustaining_members = 0;
+    bool named_for_proxy = false;
     /// What it was made from, if the policy defined it.
     std::optional<PredefinedGroup> definition;
   };
@@ -83,6 +86,7 @@ class GroupTable {
   std::map<NodeRef, std::set<Membership>> memberships_;
   std::size_t membership_count_ = 0;
   std::uint32_t mgids_assigned_ = 0;
+  std::size_t named_for_proxies_ = 0;
 
   std::map<Lid, std::set<Gid>> groups_by_mlid_;
   std::set<Lid> freed_mlids_;
