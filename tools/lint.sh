@@ -9,7 +9,7 @@ git ls-files -z '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
 shellcheck --external-sources tools/*.sh .ci/run
 
 # Checking each target as one unity file parses the libraries' headers once, not once a source.
-cmake --preset release -B build/lint -DWEFT_TESTS=ON >/dev/null
+cmake --preset release -B build/lint -DWEFT_TESTS=ON -DWEFT_BENCHMARKS=ON >/dev/null
 targets=$(IFS='|' && echo "${*:-[^/]*}")
 grep -E "\"command\": .*CMakeFiles/($targets)\.dir/" build/lint/compile_commands.json |
   sed -E 's/.* -c (.*)",?$/\1/' |

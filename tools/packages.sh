@@ -7,7 +7,7 @@
     libfmt-dev libhwy-dev libibumad-dev libspdlog-dev libsystemd-dev nlohmann-json3-dev
     prometheus-cpp-dev libsodium-dev)
   simulator_packages=(ibsim-utils libumad2sim0 infiniband-diags)
-  test_packages=(libgtest-dev libgmock-dev libibmad-dev librapidcheck-dev libbenchmark-dev
+  test_packages=(libgtest-dev libgmock-dev libibmad-dev libbenchmark-dev
     opensm ibutils)
   lint_packages=(clang-format clang-tidy shellcheck)
 }

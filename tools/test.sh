@@ -5,6 +5,6 @@ cd "$(dirname "$0")/.."
 source tools/packages.sh
 
 install_missing "${build_packages[@]}" "${simulator_packages[@]}" "${test_packages[@]}"
-cmake --preset release -DWEFT_TESTS=ON >/dev/null
+cmake --preset release -DWEFT_TESTS=ON -DWEFT_BENCHMARKS=ON >/dev/null
 cmake --build --preset release --parallel "$(nproc)"
 ctest --preset release --parallel "$(nproc)" "$@"

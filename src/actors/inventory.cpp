@@ -223,6 +223,8 @@ bool Inventory::publish_some(const PortOptions& options) {
       continue;
     }
     auto node = std::make_shared<Node>(device.node());
+    // Readers take an empty table for the default key. A port whose keys are unknown has none.
+    if (node->end_port().pkeys.empty()) node->ports.front().pkeys.resize(1);
     for (Port& port : node->ports) {
       const DeviceActor* peer = find(port.peer);
       const PortInfo& far = peer != nullptr ? peer->node().port(port.peer_port).info : port.info;

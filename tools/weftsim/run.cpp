@@ -29,7 +29,7 @@ struct Leftover {
   std::string path;
 };
 
-void prepend_to_variable(const char* name, std::string value) {
+void prepend_to_variable(const char* name, const std::string& value) {
   const char* old = std::getenv(name);
   if (old != nullptr && std::string_view{old}.find(value) != std::string_view::npos) return;
   setenv(name, (old != nullptr ? value + ":" + old : value).c_str(), 1);

@@ -209,6 +209,19 @@ TEST_F(BringUp, AHostCannotClaimItsWayIntoAPartition) {
   EXPECT_TRUE(has_problem(sm, "does not keep the P_Keys"));
 }
 
+TEST_F(BringUp, AHostThatClaimsToHaveNoPKeyTableIsInNoPartition) {
+  SimFabric fabric{"tree2:4"};
+  const PortId host = fabric.hosts().back();
+  fabric.device(host.device).info.set(NodeInfo::kPartitionCap, 0);
+  SimManager sm{fabric};
+  ASSERT_TRUE(sm.falls_quiet_within(20s));
+  const TopologyPtr topology = sm->view().read()->topology;
+  EXPECT_EQ(topology->find(*find_node(*topology, fabric.device(host.device).description))
+                ->end_port()
+                .pkeys,
+            std::vector{PKey{}});
+}
+
 TEST_F(BringUp, ASwitchThatRefusesItsLidIsNamedAndAskedAgain) {
   SimFabric fabric{"tree2:4"};
   const PortId stubborn{fabric.switches().back(), 0};
