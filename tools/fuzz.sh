@@ -18,7 +18,7 @@ for target in "${targets[@]}"; do
   run=$PWD/build/fuzz/runs/$target
   mkdir -p "$run/corpus"
   if "$fuzzer" --target="$target" --seed="$run/corpus" -artifact_prefix="$run/" \
-    -max_total_time="$seconds" -max_len=8192 -timeout=20 "$run/corpus" 2>"$run/log"; then
+    -print_funcs=0 -max_total_time="$seconds" -max_len=8192 -timeout=20 "$run/corpus" 2>"$run/log"; then
     echo "$target: $(tail -n 1 "$run/log")"
   else
     echo "$target: FAILED; see $run/log"
