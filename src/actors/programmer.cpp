@@ -94,7 +94,7 @@ void Programmer::write_tables() {
     inventory.for_each_device([&](DeviceActor& device) { inventory.add_to_sweep(device); });
   }
   inventory.for_each_switch([&](SwitchActor& each) {
-    each.want_lft(routes.lfts[each.ref().index], routes.top_lid);
+    each.want_lft(plan_->writes.tables[each.ref().index], routes.top_lid);
     if (!each.is_idle()) return;
     each.fill_lft();
     each.write_top();

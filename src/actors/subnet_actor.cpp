@@ -197,7 +197,18 @@ bool SubnetActor::holds_mastership() {
   }
   if (std::exchange(in_charge_, true)) return true;
   context_.reads_tables = true;
-  inventory_.for_each_switch([](SwitchActor& each) { each.take_charge(); });
+  // A cable moved before now leaves no flag, and routes for its old place could loop. If discovery
+  // had to wait, or had company, there was time for that.
+  const bool may_be_stale =
+      context_.pipeline.counts().retries > 0 || election_.managers().size() > 1;
+  inventory_.for_each_switch([&](SwitchActor& each) {
+    each.take_charge();
+    each.for_each_cabled_port([&](PortNum number, const Port& port) {
+      if (may_be_stale && port.peer.is_switch() && port.info.state() != PortState::kActive) {
+        each.queue(Purpose::kReading, Chore::kConfirmLink, number.value());
+      }
+    });
+  });
   patrol_.doubt_links();
   patrol_.start();
   advance_soon();

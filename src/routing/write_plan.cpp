@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "routing/lid_masks.hpp"
+#include "routing/repair/stray_loops.hpp"
 
 namespace weft {
 namespace {
@@ -195,7 +196,6 @@ class WritePlanner {
   bool new_path_is_clear(SwitchIndex from, std::size_t column) {
     const LidMask bit = lid_bit(column);
     trail_.clear();
-    // Entries for a LID that nobody owns are not verified, so they may circle.
     for (SwitchIndex at = beyond(from, (*slots_[from].wanted)[column]);
          at != kEndOfPath && (slot(at).clear & bit) == 0 && trail_.size() < slots_.size();
          at = beyond(at, (*slots_[at].wanted)[column])) {
@@ -290,8 +290,11 @@ std::vector<StaleBlock> stale_blocks(const Routes& wanted,
   for (SwitchIndex at = 0; at < std::min(installed.size(), wanted.lfts.size()); ++at) {
     const InstalledLft& one = installed[at];
     if (one.idle || !wanted.topology->find(NodeRef::to_switch(at))) continue;
+    // A top that falls does so last, so the blocks above the new one are in force until then.
+    const Lid top = wanted.topology->switches[at]->switch_info.get(SwitchInfo::kLinearFdbTop);
     for (const std::uint16_t index : one.table.blocks_differing_from(wanted.lfts[at])) {
-      if (index < count && !one.unknown[index]) stale.push_back({index, at});
+      if (index < count ? !one.unknown[index] : index < blocks_up_to(top))
+        stale.push_back({index, at});
     }
     if ((one.unknown & in_use).none()) continue;
     for (std::uint16_t index = 0; index < count; ++index) {
@@ -304,10 +307,15 @@ std::vector<StaleBlock> stale_blocks(const Routes& wanted,
 
 }  // namespace
 
-WritePlan plan_writes(const Routes& wanted, std::span<const InstalledLft> installed,
+WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
                       const Routes* previous) {
+  Routes wanted;
+  wanted.topology = routes.topology;
+  wanted.order = routes.order;
+  wanted.top_lid = routes.top_lid;
+  wanted.lfts = repair::without_stray_loops(routes);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
-  if (stale.empty()) return {};
+  if (stale.empty()) return {.tables = std::move(wanted.lfts)};
   WritePlanner planner{wanted, installed, previous};
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
@@ -315,7 +323,9 @@ WritePlan plan_writes(const Routes& wanted, std::span<const InstalledLft> instal
     planner.plan_block({first, end}, stale.size() > wanted.lfts.size());
     first = end;
   }
-  return std::move(planner).finish();
+  WritePlan plan = std::move(planner).finish();
+  plan.tables = std::move(wanted.lfts);
+  return plan;
 }
 
 }  // namespace weft

@@ -34,12 +34,15 @@ struct WritePlan {
   Wave before_activation;
   /// Sent once the links between switches are Active; each wave after the last is confirmed.
   std::vector<Wave> waves;
+  /// What each switch ends with: the wanted table, less entries that send an absent LID in a
+  /// circle.
+  std::vector<Lft> tables;
 };
 
-/// Orders the writes from `installed` (by switch index) to `wanted`, so that no forwarding loop
+/// Orders the writes from `installed` (by switch index) to `routes`, so that no forwarding loop
 /// exists at any moment, and no credit loop either while both obey one turn order.
 /// `previous` is what the switches were last being brought to, if anything.
-WritePlan plan_writes(const Routes& wanted, std::span<const InstalledLft> installed,
+WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
                       const Routes* previous);
 
 }  // namespace weft

@@ -38,8 +38,8 @@ void Mender::mend(std::span<const Suspect> suspects) {
     if (baseline_is_whole(loosened_[place])) restore(loosened_[place]);
   }
   const auto reattach_all = [&] {
-    while (!reattach() && open_a_way_down()) {
-    }
+    // Each round turns an entry downwards. Past the bound, the holes left call for a full pass.
+    for (std::size_t round = 0; !reattach() && round < sites_.size() && open_a_way_down();) ++round;
     if (rules_.may_move_neighbours) redraw_neighbours();
     if (loose_count_ > 0) give_up_on_rules();
   };
@@ -125,14 +125,14 @@ void Mender::weigh_loose_sites() {
     SwitchIndex at = from;
     for (std::size_t hop = 0; at != kNobody && hop < kLongestOldPath; ++hop) {
       site(at).carried += pairs;
-      at = cabling_.beyond(at, sites_[at].port);
+      at = at == home_.at ? kNobody : cabling_.beyond(at, sites_[at].port);
     }
   }
 }
 
 /// Along the present entries, and across lost links too.
 void Mender::add_traffic(SwitchIndex from, std::int32_t pairs) {
-  for (std::size_t hop = 0; pairs != 0 && hop < kLongestOldPath; ++hop) {
+  for (std::size_t hop = 0; pairs != 0 && from != home_.at && hop < kLongestOldPath; ++hop) {
     const std::uint8_t port = sites_[from].port;
     const SwitchIndex to = cabling_.beyond(from, port);
     if (to == kNobody) return;
@@ -147,6 +147,7 @@ bool Mender::baseline_is_whole(SwitchIndex at) {
   if (site(at).baseline_whole == Answer::kUnknown) {
     sites_[at].baseline_whole = Answer::kNo;
     const auto onward = [&](SwitchIndex from) {
+      if (from == home_.at) return kNobody;
       return network_.next(from, rules_.baseline->lfts[from].port(lid_).value());
     };
     const SwitchIndex through = onward(at);
@@ -185,7 +186,8 @@ bool Mender::loosen_overloaded_spares() {
 bool Mender::carries_intact_paths(SwitchIndex at) {
   bool found = senders(at) > 0 && !site(at).displaced;
   network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
-    found = found || (site(neighbour).port == cabling_.peer_port[cabling_.exit(at, port)] &&
+    found = found || (neighbour != home_.at &&
+                      site(neighbour).port == cabling_.peer_port[cabling_.exit(at, port)] &&
                       carries_intact_paths(neighbour));
   });
   return found;

@@ -104,8 +104,9 @@ class Mender {
     return sites_[at];
   }
 
+  /// A path ends at home, even if the cabling has a link on the port that a host has moved to.
   [[gnu::always_inline]] SwitchIndex next(SwitchIndex at) {
-    return network_.next(at, site(at).port);
+    return at == home_.at ? kNobody : network_.next(at, site(at).port);
   }
   std::uint32_t depth(SwitchIndex at);
   std::int32_t senders(SwitchIndex at) const { return home_.is_host() ? network_.senders[at] : 0; }

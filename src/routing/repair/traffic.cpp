@@ -111,6 +111,8 @@ class LoadCounter {
     for_each_set_bit(lids, [&](std::size_t column) {
       const std::size_t port = block[column];
       if (port >= ports || peers[port] == kNobody) return;
+      // A host may have moved to a port that the cabling has a link on.
+      if (network_.homes[index * kLidsPerBlock + column].at == at) return;
       const SwitchIndex next = peers[port];
       const std::int32_t pairs = pairs_for(column);
       loads[port] += pairs;

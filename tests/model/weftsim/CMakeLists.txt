@@ -14,8 +14,8 @@ add_test(NAME weftsim.soak COMMAND weftsim torture --soak 1000)
 set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.torture weftsim.replay weftsim.soak
   PROPERTIES LABELS weftsim TIMEOUT 300)
 
-# Seeds that once found a fault in the actors.
-foreach(seed 246 372 413 932 1459)
+# Seeds that once found a fault in the actors or in repair.
+foreach(seed 238 246 372 413 536 772 932 1304 1459 1888 2161)
   add_test(NAME weftsim.seed_${seed} COMMAND weftsim torture --seed ${seed})
   set_tests_properties(weftsim.seed_${seed} PROPERTIES LABELS weftsim)
 endforeach()

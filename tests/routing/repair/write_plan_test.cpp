@@ -161,6 +161,23 @@ TEST(WritePlan, ClearsStaleEntriesThatAWakingLinkWouldTurnIntoALoop) {
   EXPECT_FALSE((ProgrammedFabric{stale, 5}.bring_to(wanted).before_activation.empty()));
 }
 
+TEST(WritePlan, OpensTheCircleOfAnAbsentLidBeforeLinksWake) {
+  SmallTree tree{3, 2, 1};
+  Routes wanted = routed(tree.topology()).routes;
+  const Lid absent{wanted.top_lid.value() + 1U};
+  const SwitchIndex leaf = tree.leaves[1].index;
+  const SwitchIndex spine = tree.spines[0].index;
+  wanted.lfts[leaf].set_port(absent, PortNum{1});
+  wanted.lfts[spine].set_port(absent, PortNum{2});
+  const WritePlan plan = plan_writes(wanted, installed_as(wanted), &wanted);
+  ASSERT_EQ(plan.before_activation.size(), 1U);
+  const BlockWrite& write = plan.before_activation.front();
+  EXPECT_TRUE(write.target == leaf || write.target == spine);
+  EXPECT_EQ(plan.tables[write.target].port(absent), kNoPort);
+  EXPECT_EQ(write.block, plan.tables[write.target].block(0));
+  EXPECT_TRUE(plan.waves.empty());
+}
+
 TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
   const Routes wanted = routed(generated("tree3:4")).routes;
   std::vector<InstalledLft> installed(wanted.lfts.size(), {.idle = true});
