@@ -91,6 +91,14 @@ void ElectionActor::stand_down() {
   hooks_.rediscover();
 }
 
+void ElectionActor::take_over_from(Guid former) {
+  unproven_predecessor_.reset();
+  enter(SmState::kMaster);
+  has_followed_ = true;
+  hooks_.rediscover();
+  owed_acknowledgement_ = former;
+}
+
 void ElectionActor::follow(Guid leader) {
   leader_ = leader;
   has_followed_ = true;
@@ -223,6 +231,7 @@ void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
     const Subject subject{Topic::kOtherManager, guid, kManagementPort};
     if (rival.shares_key) {
       context_.problems.resolve(subject);
+      if (context_.may_write && unproven_predecessor_ == guid) return take_over_from(guid);
     } else {
       context_.problems.raise(
           subject, fmt::format("ERR 2F18: SM {} has another SM_Key, and is ignored", guid));
@@ -352,11 +361,11 @@ bool ElectionActor::obey(SmCommand what, const SmInfo& sender) {
     case SmCommand::kHandover:
       if (state_ == SmState::kNotActive) return false;
       // A working master has nothing to take over, unless the sender has been writing too.
-      if (context_.may_write && !rivals_.contains(sender.get(SmInfo::kGuid))) return true;
-      enter(SmState::kMaster);
-      has_followed_ = true;
-      hooks_.rediscover();
-      owed_acknowledgement_ = sender.get(SmInfo::kGuid);
+      if (context_.may_write && !rivals_.contains(sender.get(SmInfo::kGuid))) {
+        unproven_predecessor_ = sender.get(SmInfo::kGuid);
+      } else {
+        take_over_from(sender.get(SmInfo::kGuid));
+      }
       return true;
     case SmCommand::kDisable:
       return move(SmState::kStandby, SmState::kNotActive);

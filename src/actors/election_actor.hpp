@@ -52,6 +52,7 @@ class ElectionActor final : public ManagerReports {
 
   SmInfo own_sm_info() const;
   void enter(SmState state);
+  void take_over_from(Guid former);
   void follow(Guid leader);
   void command(Guid rival, SmCommand what);
   bool is_outranked_by(const SmInfo& other) const;
@@ -76,6 +77,8 @@ class ElectionActor final : public ManagerReports {
   std::map<Guid, Silence> silences_;
   /// The manager that a standby watches, or the weaker master whose handover a master awaits.
   std::optional<Guid> leader_;
+  /// It handed over before it was known as a manager. If it proves one, it has been writing too.
+  std::optional<Guid> unproven_predecessor_;
   std::optional<Guid> owed_acknowledgement_;
   bool handing_over_ = false;
   bool has_followed_ = false;
