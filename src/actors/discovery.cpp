@@ -129,6 +129,8 @@ void Discovery::disconnect(DeviceActor& device, PortNum port) {
   const PortNum far_port = device.node().port(port).peer_port;
   DeviceActor* far = inventory_.find(device.node().port(port).peer);
   if (far == nullptr) return;
+  if (far->ref().is_switch()) former_switch_peers_[{device.ref(), port}] = {far->ref(), far_port};
+  if (device.ref().is_switch()) former_switch_peers_[{far->ref(), far_port}] = {device.ref(), port};
   inventory_.unlink(device, port);
   DeviceActor* orphan = is_reached_through(*far, device, port)       ? far
                         : is_reached_through(device, *far, far_port) ? &device
@@ -213,6 +215,10 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
   if (DeviceActor* peer = inventory_.find(from.node().port(port).peer)) {
     const PortNum peer_port = from.node().port(port).peer_port;
     if (peer->node().port_guid() == guid && fits(*peer) && peer_port == arrival) {
+      // A probe that went out over this cable and came back proves nothing about its far end.
+      if (is_reached_through(from, *peer, peer_port) && !peer->cable(peer_port).identified) {
+        return probe_if_unidentified(*peer, peer_port, Purpose::kReading);
+      }
       return reconfirm(from, port, *peer, arrival);
     }
     suspects_strays_ |= peer->ref().is_switch();
@@ -259,6 +265,12 @@ void Discovery::reconfirm(DeviceActor& from, PortNum port, DeviceActor& peer, Po
 
 void Discovery::connect(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port) {
   inventory_.link(from, port, peer, peer_port);
+  const PortRef near{from.ref(), port};
+  const PortRef far{peer.ref(), peer_port};
+  for (const auto& [end, other] : {std::pair{near, far}, std::pair{far, near}}) {
+    const auto former = former_switch_peers_.extract(end);
+    suspects_strays_ |= !former.empty() && former.mapped() != other;
+  }
   // The local port stays in the inventory while it is cut off, but loses its memberships.
   if (from.ref().is_host()) from.forget_tables();
   mark_identified(from, port);

@@ -35,7 +35,10 @@ class Discovery final : public DeviceReports {
   void set_announcing(bool announcing) { announcing_ = announcing; }
   Findings& findings() { return findings_; }
   /// A cable that carried directed routes now leads elsewhere, so Sets may have gone astray.
-  bool take_suspicion_of_strays() { return std::exchange(suspects_strays_, false); }
+  bool take_suspicion_of_strays() {
+    former_switch_peers_.clear();
+    return std::exchange(suspects_strays_, false);
+  }
   /// Gives each device that recovered from a failure a clean record.
   void forgive_failures();
 
@@ -77,6 +80,8 @@ class Discovery final : public DeviceReports {
   Findings findings_;
   bool announcing_ = false;
   bool suspects_strays_ = false;
+  /// Where the ports that lost a switch during this sweep led.
+  std::map<PortRef, PortRef> former_switch_peers_;
 };
 
 }  // namespace weft

@@ -49,6 +49,8 @@ void Invariants::look_ahead(const model::SmpEvent& smp) {
   PortId at = smp.sender;
   for (unsigned hop = 1; hop <= hops; ++hop) {
     const PortId exit{at.device, smp.request.initial_path()[hop]};
+    // A cable may have moved since the SMP passed, so its path may no longer fit the devices.
+    if (exit.number >= world_.fabric.device(at.device).ports.size()) return;
     const auto far = world_.fabric.port(exit).cable;
     if (!far) return;
     at = *far;
