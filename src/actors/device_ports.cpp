@@ -1,5 +1,6 @@
 // A device actor's work on PortInfo: reading it, and taking links through Armed to Active.
 #include "actors/device_actor.hpp"
+#include "actors/directed_routes.hpp"
 #include "actors/inventory.hpp"
 #include "actors/port_settings.hpp"
 
@@ -103,11 +104,17 @@ void DeviceActor::complete_port_read(Item item, const Smp& smp, const SmpReply& 
   on_own_port_read(item.purpose, first_time);
 }
 
-// One end of each link does it: a host, or else the later of two switch ports.
+// One end of each link does it: a host, the one reached through it, or else the later of two switch
+// ports.
 bool DeviceActor::confirms_link(PortNum port) const {
   const Port& own = node_.port(port);
   if (!ref_.is_switch()) return own.peer.is_switch() || this != context_.inventory.local();
-  return own.peer.is_switch() && std::pair{own.peer, own.peer_port} < std::pair{ref_, port};
+  if (!own.peer.is_switch()) return false;
+  // A check that went out over the link and came back would pass wherever the cable led.
+  const DeviceActor& peer = *context_.inventory.find(own.peer);
+  if (is_reached_through(*this, peer, own.peer_port)) return true;
+  return !is_reached_through(peer, *this, port) &&
+         std::pair{own.peer, own.peer_port} < std::pair{ref_, port};
 }
 
 void DeviceActor::complete_link_check(PortNum port, const SmpReply& reply) {

@@ -182,7 +182,8 @@ void ElectionActor::on_sm_command_sent(SmCommand command, const SmpReply& reply)
 }
 
 void ElectionActor::poll() {
-  bool again = leader_.has_value();
+  // A rival found early in a long discovery must still be asked once that ends.
+  bool again = leader_ || (state_ == SmState::kDiscovering && !rivals_.empty());
   if (leader_) {
     DeviceActor* device = context_.inventory.find(*leader_);
     const bool handover_is_stuck = handing_over_ && loop_.now() > next_handover_;
