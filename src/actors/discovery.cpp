@@ -217,7 +217,7 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
     if (peer->node().port_guid() == guid && fits(*peer) && peer_port == arrival) {
       // A probe that went out over this cable and came back proves nothing about its far end.
       if (is_reached_through(from, *peer, peer_port) && !peer->cable(peer_port).identified) {
-        return probe_if_unidentified(*peer, peer_port, Purpose::kReading);
+        return peer->read_port(peer_port);
       }
       return reconfirm(from, port, *peer, arrival);
     }
