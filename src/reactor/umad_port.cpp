@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstring>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include "reactor/pump.hpp"
@@ -21,6 +22,8 @@ constexpr std::uint32_t kGeneralServicesQKey = 0x8001'0000;
 /// MADs taken before the loop's timers and other descriptors get a turn.
 constexpr unsigned kReceiveBatch = 64;
 constexpr std::chrono::microseconds kLongestLinger{500};
+constexpr std::size_t kAnswersWorthAPause = 32;
+constexpr std::chrono::microseconds kPauseForAnswers{130};
 
 struct UmadAgent {
   MadClass mad_class;
@@ -167,6 +170,8 @@ class OpenUmadPort final : public UmadPort {
       const bool more_is_due = awaited_ != 0 || role_ == UmadRole::kAdministrator;
       if (more_is_due && (loop_.has_posted_tasks() || loop_.now() - started > kLongestLinger))
         break;
+      // With many answers on their way, one wake-up for the lot costs less than one for each.
+      if (awaited_ >= kAnswersWorthAPause) std::this_thread::sleep_for(kPauseForAnswers);
       if (!more_is_due || umad_poll(descriptor_, 1) != 0) {
         awaited_ = 0;
         return pump_->when_readable(receive_task());
