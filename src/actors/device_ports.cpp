@@ -18,6 +18,12 @@ PortInfo sanitized_port_info(const SmpData& data) {
   return info.set(PortInfo::kState, std::clamp(info.state(), PortState::kDown, PortState::kActive));
 }
 
+bool link_limits_differ(const PortInfo& one, const PortInfo& other) {
+  return is_up(one) && is_up(other) &&
+         (one.get(PortInfo::kVlCap) != other.get(PortInfo::kVlCap) ||
+          one.get(PortInfo::kMtuCap) != other.get(PortInfo::kMtuCap));
+}
+
 std::uint64_t attempt_digest(std::uint64_t wish, const PortInfo& outcome) {
   return wish ^ (settings_digest(outcome) * 3 + 1);
 }
@@ -48,6 +54,13 @@ bool DeviceActor::has_ignored(std::uint64_t wish, const PortInfo& outcome) const
 // False if the news has cut this device off.
 bool DeviceActor::take_port_info(PortNum port, const PortInfo& info) {
   const PortState before = node_.port(port).info.state();
+  // Both ends may have been set by the old limits, which were perhaps another device's answer.
+  if (link_limits_differ(info, node_.port(port).info)) {
+    if (const DeviceActor* peer = context_.inventory.find(node_.port(port).peer)) {
+      context_.inventory.defer(*this);
+      context_.inventory.defer(*peer);
+    }
+  }
   if (info != node_.port(port).info) edit_node().port(port).info = info;
   if (port == own_port() && info.get(PortInfo::kMKey) != SecretKey{}) {
     m_key_ = info.get(PortInfo::kMKey);
@@ -214,6 +227,12 @@ void DeviceActor::complete_port_set(Item item, const Smp& smp, const SmpReply& r
   }
   if (request.get(PortInfo::kClientReregister)) owes_reregister_ = false;
   if (port == own_port()) m_key_ = request.get(PortInfo::kMKey);
+  // A switch with no LID can reboot unnoticed, and lose the blocks that it has confirmed.
+  if (ref_.is_switch() && port == kManagementPort &&
+      node_.end_port().info.get(PortInfo::kLid) == kNoLid) {
+    for (WantedBlock& block : blocks_) block.confirmed = false;
+    send_unconfirmed_blocks();
+  }
   take_port_info(port, info);
 }
 

@@ -11,6 +11,8 @@ void set_parent(DeviceActor& device, DeviceActor& parent, PortNum port) {
   device.standing.parent_port = port;
 }
 
+}  // namespace
+
 std::vector<DeviceActor*> switches_behind(const Inventory& inventory, DeviceActor& root) {
   std::vector<DeviceActor*> found{&root};
   for (std::size_t next = 0; next < found.size(); ++next) {
@@ -22,8 +24,6 @@ std::vector<DeviceActor*> switches_behind(const Inventory& inventory, DeviceActo
   }
   return found;
 }
-
-}  // namespace
 
 bool is_reached_through(const DeviceActor& device, const DeviceActor& parent, PortNum port) {
   return device.standing.parent == &parent && device.standing.parent_port == port;

@@ -9,6 +9,9 @@ namespace weft {
 /// Directed routes form a tree, in which each device knows only its parent.
 bool is_reached_through(const DeviceActor& device, const DeviceActor& parent, PortNum port);
 
+/// `root`, and the switches whose routes pass through it.
+std::vector<DeviceActor*> switches_behind(const Inventory& inventory, DeviceActor& root);
+
 /// Finds new routes for `orphan`, whose link to its parent is gone, and for those behind it.
 /// Returns the devices that no link leads to any more.
 std::vector<DeviceActor*> mend_directed_routes(const Inventory& inventory, DeviceActor& orphan);

@@ -33,6 +33,25 @@ Subject neighbour_subject(const DeviceActor& device, PortNum port) {
   return {Topic::kNeighbour, device.node().port_guid(), port};
 }
 
+// The end of a link whose directed route crosses it, if either's does.
+DeviceActor* end_reached_across(DeviceActor& one, PortNum port, DeviceActor& other,
+                                PortNum other_port) {
+  if (is_reached_through(other, one, port)) return &other;
+  return is_reached_through(one, other, other_port) ? &one : nullptr;
+}
+
+void read_afresh(DeviceActor& device) {
+  device.forget_tables();
+  device.read_everything(Purpose::kReading);
+}
+
+// SMPs for the switches behind a moved cable were answered by others, beginning with `impostor`.
+void undo_mistaken_identity(const Inventory& inventory, DeviceActor* behind, Guid impostor) {
+  if (behind == nullptr || !behind->ref().is_switch()) return;
+  for (DeviceActor* each : switches_behind(inventory, *behind)) read_afresh(*each);
+  if (DeviceActor* other = inventory.find(impostor)) read_afresh(*other);
+}
+
 }  // namespace
 
 Discovery::Discovery(DeviceContext& context, LinkPolicy& link_policy)
@@ -132,9 +151,7 @@ void Discovery::disconnect(DeviceActor& device, PortNum port) {
   if (far->ref().is_switch()) former_switch_peers_[{device.ref(), port}] = {far->ref(), far_port};
   if (device.ref().is_switch()) former_switch_peers_[{far->ref(), far_port}] = {device.ref(), port};
   inventory_.unlink(device, port);
-  DeviceActor* orphan = is_reached_through(*far, device, port)       ? far
-                        : is_reached_through(device, *far, far_port) ? &device
-                                                                     : nullptr;
+  DeviceActor* orphan = end_reached_across(device, port, *far, far_port);
   if (orphan == nullptr) return;
   const std::vector<DeviceActor*> lost = mend_directed_routes(inventory_, *orphan);
   for (DeviceActor* each : lost) {
@@ -223,6 +240,7 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
     }
     suspects_strays_ |= peer->ref().is_switch();
     on_link_down(from, port);
+    undo_mistaken_identity(inventory_, end_reached_across(from, port, *peer, peer_port), guid);
     disconnect(from, port);
     if (!from.standing.present) return;
   }
@@ -303,7 +321,10 @@ void Discovery::dispute(DeviceActor& from, PortNum port, DeviceActor& known, Por
     on_link_doubted(known, claimed);
   } else if (known.has_port(claimed)) {
     known.read_port(claimed);
-  } else if (DeviceActor* parent = known.standing.parent) {
+  }
+  // What answers in the old place may be another device, which only the way to it can show.
+  DeviceActor* parent = known.standing.parent;
+  if (parent != nullptr && (!known.has_port(claimed) || from.cable(port).disputes > 1)) {
     on_link_doubted(*parent, known.standing.parent_port);
   }
 }
@@ -318,8 +339,7 @@ void Discovery::distrust(DeviceActor& twin) {
     disconnect(twin, number);
     if (can_probe_from(*peer)) peer->read_port(peer_port);
   });
-  twin.forget_tables();
-  twin.read_everything(Purpose::kReading);
+  read_afresh(twin);
   suspects_strays_ = true;
 }
 

@@ -14,10 +14,7 @@ Patrol::Patrol(EventLoop& loop, DeviceContext& context)
       context_{context},
       inventory_{context.inventory},
       timer_{loop.make_timer([this] { on_tick(); })},
-      stray_timer_{loop.make_timer([this] {
-        next_stray_search_ = loop_.now() + kStraySearchPause;
-        audit_everything();
-      })} {}
+      stray_timer_{loop.make_timer([this] { search_for_strays(); })} {}
 
 void Patrol::start() {
   audit_is_next_ = false;
@@ -31,7 +28,22 @@ void Patrol::stop() {
 }
 
 void Patrol::look_for_strays() {
+  unsearched_.clear();
+  inventory_.for_each_device([this](DeviceActor& device) { unsearched_.push_back(device.ref()); });
   stray_timer_->fire_after(std::max(next_stray_search_ - loop_.now(), Duration::zero()));
+}
+
+// A device cannot be audited while a sweep has it, so its turn comes later.
+void Patrol::search_for_strays() {
+  next_stray_search_ = loop_.now() + kStraySearchPause;
+  cause_ = SweepCause::kAudit;
+  for (const NodeRef ref : std::exchange(unsearched_, {})) {
+    DeviceActor* device = inventory_.find(ref);
+    if (device == nullptr) continue;
+    if (device->standing.in_sweep) unsearched_.push_back(ref);
+    audit(*device);
+  }
+  if (!unsearched_.empty()) stray_timer_->fire_after(kStraySearchPause);
 }
 
 // Light sweeps and audits alternate, each once an interval.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "actors/discovery.hpp"
 #include "weft/actors/sweep_record.hpp"
@@ -23,8 +24,8 @@ class Patrol {
   void sweep_lightly();
   /// Every link and every port.
   void sweep_deeply();
-  void audit_everything();
-  /// The same, but not too often: with a duplicate GUID, every audit finds cause for the next.
+  /// Audits everything, but not too often: with a duplicate GUID, every audit finds cause for the
+  /// next.
   void look_for_strays();
   /// To what a change that the patrol finds is put down.
   SweepCause cause() const { return cause_; }
@@ -32,7 +33,9 @@ class Patrol {
 
  private:
   void on_tick();
+  void audit_everything();
   void audit_some();
+  void search_for_strays();
   void audit(DeviceActor& device);
   void renew_leases();
 
@@ -42,6 +45,7 @@ class Patrol {
   std::unique_ptr<Timer> timer_;
   std::unique_ptr<Timer> stray_timer_;
   TimePoint next_stray_search_;
+  std::vector<NodeRef> unsearched_;
   SweepCause cause_ = SweepCause::kTimer;
   bool audit_is_next_ = false;
   bool doubts_links_ = false;

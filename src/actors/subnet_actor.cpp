@@ -14,6 +14,17 @@ constexpr std::chrono::milliseconds kFirstRetryPause{500};
 constexpr unsigned kRetryPauseDoublings = 7;
 constexpr std::chrono::seconds kDownPortPollPeriod{1};
 
+// Until it is known where such a cable leads, a Set that crosses it may reach another switch.
+bool has_doubted_switch_link(Inventory& inventory) {
+  bool found = false;
+  inventory.for_each_switch([&](SwitchActor& each) {
+    each.for_each_cabled_port([&](PortNum number, const Port& port) {
+      found = found || (port.peer.is_switch() && !each.cable(number).identified);
+    });
+  });
+  return found;
+}
+
 }  // namespace
 
 SubnetActor::SubnetActor(const Surroundings& surroundings, DeviceContext& context,
@@ -140,7 +151,8 @@ void SubnetActor::watch() {
 }
 
 bool SubnetActor::reads_are_quiet() {
-  const bool gives_up_waiting = std::exchange(out_of_patience_, false) && inventory_.all_complete();
+  const bool gives_up_waiting = std::exchange(out_of_patience_, false) &&
+                                inventory_.all_complete() && !has_doubted_switch_link(inventory_);
   if (context_.workload.busy(Purpose::kReading) && !gives_up_waiting &&
       quiet_revision_ != inventory_.revision()) {
     if (in_force_ && inventory_.revision() != swept_revision_ && !patience_timer_->is_set()) {
@@ -197,15 +209,19 @@ bool SubnetActor::holds_mastership() {
   }
   if (std::exchange(in_charge_, true)) return true;
   context_.reads_tables = true;
-  // A cable moved before now leaves no flag, and routes for its old place could loop. If discovery
-  // had to wait, or had company, there was time for that.
-  const bool may_be_stale =
-      context_.pipeline.counts().retries > 0 || election_.managers().size() > 1;
+  // A cable moved before now leaves no flag, and routes for its old place could loop, or a host
+  // get another's keys. If discovery had to wait, or had company, there was time for that.
+  const bool had_to_wait = context_.pipeline.counts().retries > 0;
+  const bool may_be_stale = had_to_wait || election_.managers().size() > 1;
   inventory_.for_each_switch([&](SwitchActor& each) {
     each.take_charge();
     each.for_each_cabled_port([&](PortNum number, const Port& port) {
-      if (may_be_stale && port.peer.is_switch() && port.info.state() != PortState::kActive) {
+      if (port.info.state() == PortState::kActive) return;
+      if (may_be_stale && port.peer.is_switch()) {
         each.queue(Purpose::kReading, Chore::kConfirmLink, number.value());
+      } else if (had_to_wait && port.peer.is_host()) {
+        inventory_.find(port.peer)->queue(Purpose::kReading, Chore::kConfirmLink,
+                                          port.peer_port.value());
       }
     });
   });

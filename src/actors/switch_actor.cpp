@@ -203,7 +203,14 @@ void SwitchActor::complete(Item item, const Smp& smp, const SmpReply& reply) {
 void SwitchActor::take_switch_info(Item item, const SwitchInfo& info) {
   const SwitchInfo before = node().switch_info;
   if (info != before) edit_node().switch_info = info;
-  if (item.chore == Chore::kWriteSwitchInfo) return;
+  if (item.chore == Chore::kWriteSwitchInfo) {
+    // Traps cannot leave an idle switch, so this is the last warning before its links come up.
+    if (info.get(SwitchInfo::kPortStateChange) && is_idle()) {
+      check_for_changes(Purpose::kReading);
+      report_drift();
+    }
+    return;
+  }
 
   const Lid top = info.get(SwitchInfo::kLinearFdbTop);
   const bool first_time = !std::exchange(has_switch_info_, true);

@@ -49,6 +49,7 @@ SmpPipeline::SmpPipeline(EventLoop& loop, MadPort& port, Limits limits)
       limits_{limits},
       window_{widest_window(limits.fabric_window)},
       backstop_{loop.make_timer([this] { check_deadlines(); })},
+      resend_timer_{loop.make_timer([this] { resend_on_new_paths(); })},
       slots_(kSlots + 1) {
   for (SlotIndex index = kSlots; index > 0;) free_slots_.push_back(--index);
   port_.listen([this](const Arrival& arrival) { receive(arrival); });
@@ -261,13 +262,22 @@ void SmpPipeline::retry_rerouted() {
 
 void SmpPipeline::resend_on_new_paths() {
   reroute_is_due_ = false;
+  const TimePoint now = loop_.now();
+  Duration next_wait = Duration::max();
   for (SlotIndex index = 0; index < kSlots; ++index) {
     Slot& slot = slots_[index];
     if (slot.source == nullptr || slot.source_epoch != slot.source->epoch_) continue;
     if (slot.source->path_now(slot.smp) == slot.smp.path) continue;
+    // It may have got through before its path broke, and a copy would overfill the device.
+    const Duration wait = slot.sent + window_.time_to_clear() - now;
+    if (wait > Duration::zero() && !slot.source->spread_) {
+      next_wait = std::min(next_wait, wait);
+      continue;
+    }
     take_off_wire(index);
     retry(index);
   }
+  if (next_wait != Duration::max()) resend_timer_->fire_after(next_wait);
   pump_soon();
 }
 

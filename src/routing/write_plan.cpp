@@ -33,10 +33,11 @@ bool is_inactive_switch_link(const Port& port) {
 class WritePlanner {
  public:
   WritePlanner(const Routes& wanted, std::span<const InstalledLft> installed,
-               const Routes* previous)
+               const Routes* previous, const repair::BlindExits& blind_exits)
       : wanted_{wanted},
         installed_{installed},
         previous_{previous},
+        blind_exits_{blind_exits},
         switches_{wanted.topology->switches},
         slots_(switches_.size()) {}
 
@@ -121,6 +122,7 @@ class WritePlanner {
     for (const SwitchIndex at : open_) {
       for_each_set_bit(slots_[at].pending, [&](std::size_t column) { walk_old_path(at, column); });
       if (wanted_.order) clear_wrong_turns_from_waking_links(at);
+      if (blind_exits_.any() && any_link_inactive()) clear_paths_to_blind_exits(at);
     }
     for (const SwitchIndex at : open_) {
       Slot& one = slots_[at];
@@ -174,6 +176,14 @@ class WritePlanner {
         std::find_if(std::find(trail_.begin(), trail_.end(), at), trail_.end(),
                      [&](SwitchIndex on_circle) { return (slots_[on_circle].pending & bit) != 0; });
     if (culprit != trail_.end()) clear_entry(*culprit, column);
+  }
+
+  /// A link that comes up could lead the packets that return from there round again.
+  void clear_paths_to_blind_exits(SwitchIndex at) {
+    for_each_set_bit(slots_[at].pending, [&](std::size_t column) {
+      const auto exit_at = [&](SwitchIndex hop) { return slot(hop).in_force(column); };
+      if (blind_exits_.end_path_from(at, exit_at)) clear_entry(at, column);
+    });
   }
 
   /// The other way to a wrong turn: an entry that stays comes down to an old one that goes up.
@@ -271,6 +281,7 @@ class WritePlanner {
   const Routes& wanted_;
   std::span<const InstalledLft> installed_;
   const Routes* previous_;
+  const repair::BlindExits& blind_exits_;
   const std::vector<std::shared_ptr<const Node>>& switches_;
   std::optional<bool> any_link_inactive_;
   std::uint16_t index_ = 0;
@@ -314,9 +325,11 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   wanted.order = routes.order;
   wanted.top_lid = routes.top_lid;
   wanted.lfts = repair::without_stray_loops(routes);
+  const repair::BlindExits blind_exits{*routes.topology};
+  blind_exits.open_no_paths(wanted.lfts, wanted.top_lid, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
   if (stale.empty()) return {.tables = std::move(wanted.lfts)};
-  WritePlanner planner{wanted, installed, previous};
+  WritePlanner planner{wanted, installed, previous, blind_exits};
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
                                   [&](StaleBlock block) { return block.index != first->index; });

@@ -17,6 +17,8 @@ class FabricWindow {
   bool one_per_device() const { return answers_until_overlap_ > 0; }
   /// An SMP that has been overtaken and is older than this is probably lost.
   Duration patience() const { return std::max<Duration>(8 * round_trip_, kLeastPatience); }
+  /// An SMP that is younger than this may still be in its device's queue.
+  Duration time_to_clear() const { return 4 * round_trip_; }
 
   void on_answer(Duration round_trip) {
     round_trip_ += (round_trip - round_trip_) / 16;

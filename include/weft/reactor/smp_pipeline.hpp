@@ -107,7 +107,7 @@ class SmpPipeline {
   void wake(SmpSource& source, Urgency urgency);
   /// The source hears no more of the SMPs that it has in flight.
   static void abandon(SmpSource& source) { ++source.epoch_; }
-  /// Retries at once the SMPs whose path has been mended, rather than wait for their timeout.
+  /// Retries the SMPs whose path has been mended, without waiting for their timeout.
   void retry_rerouted();
 
   const SmpCounts& counts() const { return counts_; }
@@ -159,6 +159,7 @@ class SmpPipeline {
   Limits limits_;
   FabricWindow window_;
   std::unique_ptr<Timer> backstop_;
+  std::unique_ptr<Timer> resend_timer_;
   std::function<void(const Mad&, const MadAddress&)> request_handler_;
   std::vector<Slot> slots_;  // the extra last one anchors the ring
   std::vector<SlotIndex> free_slots_;

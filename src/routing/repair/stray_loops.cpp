@@ -1,5 +1,6 @@
 #include "routing/repair/stray_loops.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include "routing/lid_masks.hpp"
@@ -41,7 +42,40 @@ void open_circles(const Topology& topology, std::vector<Lft>& tables, Lid lid) {
   }
 }
 
+bool is_in_force(const InstalledLft& installed, const Node& node, Lid lid, PortNum exit) {
+  return !installed.idle && !installed.unknown[lid.value() / kLidsPerBlock] &&
+         installed.table.port(lid) == exit && node.port(exit).info.state() == PortState::kActive;
+}
+
 }  // namespace
+
+BlindExits::BlindExits(const Topology& topology) : topology_{topology} {
+  for (SwitchIndex at = 0; at < topology.switches.size(); ++at) {
+    const Node* node = topology.switches[at].get();
+    for (std::size_t port = 1; node != nullptr && port < node->ports.size(); ++port) {
+      if (is_blind(node->ports[port])) exits_.emplace_back(at, PortNum{port});
+    }
+  }
+}
+
+void BlindExits::open_no_paths(std::vector<Lft>& tables, Lid top,
+                               std::span<const InstalledLft> installed) const {
+  for (unsigned number = 1; any() && number <= top.value(); ++number) {
+    const Lid lid{number};
+    const auto is_used = [&](const auto& exit) {
+      return tables[exit.first].port(lid) == exit.second;
+    };
+    if (std::none_of(exits_.begin(), exits_.end(), is_used)) continue;
+    const auto exit_at = [&](SwitchIndex at) { return tables[at].port(lid).value(); };
+    for (SwitchIndex at = 0; at < std::min(tables.size(), installed.size()); ++at) {
+      const Node* node = topology_.switches[at].get();
+      if (node != nullptr && end_path_from(at, exit_at) &&
+          !is_in_force(installed[at], *node, lid, tables[at].port(lid))) {
+        tables[at].set_port(lid, kNoPort);
+      }
+    }
+  }
+}
 
 std::vector<Lft> without_stray_loops(const Routes& routes) {
   std::optional<Network> fresh;

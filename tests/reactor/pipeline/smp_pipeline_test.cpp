@@ -141,5 +141,19 @@ TEST_F(Pipeline, AMendedPathIsTriedAtOnce) {
   EXPECT_EQ(port.sent[0].initial_path()[1], 7);
 }
 
+TEST_F(Pipeline, AMendedPathWaitsWhileTheFirstAttemptMayBeAtTheDevice) {
+  start(1, 1);
+  clock.run_for(1ms);
+  port.answer(port.take());
+  start(1, 1);
+  port.sent.clear();
+  sources[1].path = *DrPath{}.through(PortNum{7});
+  pipeline.retry_rerouted();
+  clock.run_for(1us);
+  EXPECT_TRUE(port.sent.empty());
+  clock.run_for(5ms);
+  EXPECT_EQ(port.sent.size(), 1);
+}
+
 }  // namespace
 }  // namespace weft

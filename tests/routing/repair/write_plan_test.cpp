@@ -71,7 +71,7 @@ class ProgrammedFabric {
     topology.for_each_node([&](NodeRef ref, const Node& node) {
       const Node* before = held_.topology->find(ref);
       for (std::size_t port = 0; ref.is_switch() && before && port < node.ports.size(); ++port) {
-        if (before->ports[port].peer)
+        if (before->ports[port].peer && node.ports[port].peer)
           editor.edit(ref).ports[port].info.set(PortInfo::kState, PortState::kActive);
       }
     });
@@ -176,6 +176,25 @@ TEST(WritePlan, OpensTheCircleOfAnAbsentLidBeforeLinksWake) {
   EXPECT_EQ(plan.tables[write.target].port(absent), kNoPort);
   EXPECT_EQ(write.block, plan.tables[write.target].block(0));
   EXPECT_TRUE(plan.waves.empty());
+}
+
+TEST(WritePlan, KeepsButNeverOpensAPathToADeviceThatIsLeftOut) {
+  SmallTree tree{3, 2, 1};
+  const PortNum exit{1};
+  const SwitchIndex leaf = tree.leaves[1].index;
+  const Routes first = routed(tree.topology()).routes;
+  const Lid lid = first.topology->find(tree.hosts[2])->lid;
+  Routes wanted =
+      rerouted(with_faults(*first.topology, {{Fault::Kind::kLinkLost, tree.leaves[1], exit}}), {},
+               first)
+          .routes;
+  TopologyEditor editor{*wanted.topology};
+  editor.edit(tree.leaves[1]).port(exit).info.set(PortInfo::kState, PortState::kActive);
+  wanted.topology = std::make_shared<const Topology>(editor.snapshot());
+  const std::vector<InstalledLft> without = installed_as(wanted);
+  wanted.lfts[leaf].set_port(lid, exit);
+  EXPECT_EQ(plan_writes(wanted, without, nullptr).tables[leaf].port(lid), kNoPort);
+  EXPECT_EQ(plan_writes(wanted, installed_as(wanted), nullptr).tables[leaf].port(lid), exit);
 }
 
 TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
