@@ -80,6 +80,10 @@ void DeviceActor::complete_port_read(Item item, const Smp& smp, const SmpReply& 
   const bool first_time = before.state() == PortState::kNoChange;
   const bool is_read_back = item.purpose == Purpose::kWriting;
   if (!take_port_info(port, info)) return;
+  // A background read can be overtaken by an urgent one, so its answer may be the older.
+  if (urgency_of(item.purpose) == Urgency::kBackground && is_up(before) && !is_up(info)) {
+    read_port(port);
+  }
   // It has rebooted. A Set of SwitchInfo that crossed the reboot may have hidden the other signs.
   if (port == own_port() && before.get(PortInfo::kLid) != kNoLid &&
       info.get(PortInfo::kLid) == kNoLid)
