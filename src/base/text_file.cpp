@@ -18,11 +18,12 @@ namespace weft {
 namespace {
 
 Error file_error(const std::string& path, std::string_view action) {
-  return fail("{}: cannot {}: {}", path, action, std::generic_category().message(errno));
+  return fail("{}: cannot {}: {}", printable(path), action, std::generic_category().message(errno));
 }
 
 Error binary_file_error(const std::string& path, std::size_t line) {
-  return fail("{}:{}: holds a NUL byte, so it is binary or UTF-16; save it as UTF-8", path, line);
+  return fail("{}:{}: holds a NUL byte, so it is binary or UTF-16; save it as UTF-8",
+              printable(path), line);
 }
 
 bool write_all(int descriptor, std::string_view content) {
@@ -58,7 +59,8 @@ Result<TextFile> TextFile::read(const std::string& path, std::size_t max_bytes) 
     if (const std::size_t nul = content.find('\0', checked); nul != std::string::npos) {
       return binary_file_error(path, 1 + std::size_t(std::count(&content[0], &content[nul], '\n')));
     }
-    if (content.size() > max_bytes) return fail("{}: larger than {} MiB", path, max_bytes >> 20);
+    if (content.size() > max_bytes)
+      return fail("{}: larger than {} MiB", printable(path), max_bytes >> 20);
   }
   if (std::ferror(file.get()) != 0) return file_error(path, "read");
   return TextFile{path, std::move(content)};
@@ -86,7 +88,7 @@ std::vector<Line> TextFile::lines() const {
 }
 
 Error TextFile::error_at(const Line& line, std::string_view cause) const {
-  return fail("{}:{}: {}", name_, line.number, cause);
+  return fail("{}:{}: {}", printable(name_), line.number, cause);
 }
 
 Result<> scan_lines(const std::string& path, const std::function<Result<>(const Line&)>& visit) {

@@ -114,5 +114,9 @@ TEST(Published, ReadersSeeWholeValuesInOrderAndOldOnesAreFreed) {
   EXPECT_TRUE(first.expired());
 }
 
+TEST(TextFileErrors, ShowAFileNameAsHarmlessText) {
+  EXPECT_TRUE(TextFile::read("no\x1b[2Jfile").error().message.starts_with("no\\x1b[2Jfile: "));
+}
+
 }  // namespace
 }  // namespace weft
