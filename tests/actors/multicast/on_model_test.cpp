@@ -91,7 +91,8 @@ TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
 
 TEST_F(MulticastOnModel, AReloadTakesAHostOutOfItsPartitionsGroup) {
   const auto options_for = [this](const std::vector<PortId>& members) {
-    std::string text = "store=0x21, ipoib, defmember=full :";
+    // The model's hosts join nothing until they are in the default broadcast group.
+    std::string text = "Default=0x7fff, ipoib : ALL=full;\nstore=0x21, ipoib, defmember=full :";
     for (const PortId host : members) text += fmt::format(" {},", fabric.port(host).guid);
     return Options{.partitions =
                        std::make_shared<PartitionPolicy>(*parse_partitions({"", text + ";"}))};
