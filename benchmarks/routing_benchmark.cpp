@@ -1,5 +1,4 @@
-// Times routing on one thread: routing_benchmark [--benchmark_filter=REGEX] [FABRIC...]
-// A fabric is a spec as for `weft gen`, and the default is tree3:36.
+#include "routing_benchmark.hpp"
 
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
@@ -182,19 +181,9 @@ class FabricBenchmarks {
 };
 
 }  // namespace
-}  // namespace weft
 
-int main(int argc, char** argv) {
-  benchmark::Initialize(&argc, argv);
-  std::vector<std::string> specs(argv + 1, argv + argc);
-  if (specs.empty()) specs = {"tree3:36"};
-  for (const std::string& spec : specs) {
-    const weft::Result<weft::Topology> topology = weft::generate_fabric(spec);
-    if (!topology || topology->hosts.empty()) {
-      fmt::print(stderr, "{}: {}\n", spec, topology ? "it has no hosts" : topology.error().message);
-      return 1;
-    }
-    weft::FabricBenchmarks{spec, *topology}.add_all();
-  }
-  benchmark::RunSpecifiedBenchmarks();
+void add_routing_benchmarks(const std::string& spec, const Topology& topology) {
+  FabricBenchmarks{spec, topology}.add_all();
 }
+
+}  // namespace weft
