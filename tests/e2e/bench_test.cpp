@@ -40,7 +40,8 @@ TEST_F(Bench, MeasuresEveryEventAndDrawsAChart) {
   EXPECT_GE(events["cold"]["lft_sets"]["median"], 6);
   EXPECT_EQ(events["resweep"]["lft_sets"]["median"], 0);
   EXPECT_GT(events["link_down"]["paths_broken"]["median"], 0);
-  EXPECT_TRUE(contains(harness::contents_of(folder_->path_of("times.svg")), ">switch_up</text>"));
+  EXPECT_TRUE(
+      contains(harness::contents_of(folder_->path_of("times.svg")), ">The switch returns</text>"));
 }
 
 TEST_F(Bench, ShowsTheLatencyOfTheModel) {

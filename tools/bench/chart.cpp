@@ -8,21 +8,27 @@ namespace weft::bench {
 namespace {
 
 constexpr double kChartWidth = 760;
-constexpr double kPlotLeft = 104;
-constexpr double kPlotRight = kChartWidth - 72;
+constexpr double kMargin = 16;
+constexpr double kPlotLeft = 156;
+constexpr double kPlotRight = kChartWidth - 130;
+constexpr std::size_t kLongestLine = 100;
 constexpr double kLineHeight = 16;
 // Told apart under the common kinds of colour blindness.
 constexpr std::array<std::string_view, 5> kBarColours{"#0072b2", "#e69f00", "#009e73", "#cc79a7",
                                                       "#56b4e9"};
 
-std::string svg_text(double x, double y, std::string_view text, std::string_view anchor = "start") {
+constexpr std::string_view kRight = R"(text-anchor="end")";
+constexpr std::string_view kFaint = R"(text-anchor="middle" fill="#57606a")";
+constexpr std::string_view kBold = R"(font-weight="bold")";
+
+std::string svg_text(double x, double y, std::string_view text, std::string_view style = "") {
   std::string escaped;
-  for (const char letter : printable(text)) {
+  for (const char letter : printable(text.substr(0, kLongestLine))) {
     const bool is_markup = letter == '<' || letter == '>' || letter == '&';
     escaped += is_markup ? fmt::format("&#{};", int{letter}) : std::string{letter};
   }
-  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\">{}</text>\n", x, y, anchor,
-                     escaped);
+  return fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}{}</text>\n", x, y, style, escaped,
+                     text.size() > kLongestLine ? "..." : "");
 }
 
 std::string svg_bar(double x, double y, double width, std::size_t contender) {
@@ -34,10 +40,6 @@ std::string svg_bar(double x, double y, double width, std::size_t contender) {
 std::string svg_line(double x1, double y1, double x2, double y2, std::string_view colour) {
   return fmt::format("<path d=\"M{:.1f} {:.1f}L{:.1f} {:.1f}\" stroke=\"{}\"/>\n", x1, y1, x2, y2,
                      colour);
-}
-
-std::string time_label(double ms) {
-  return ms < 999.5 ? fmt::format("{:.3g} ms", ms) : fmt::format("{:.3g} s", ms / 1000);
 }
 
 // Whole powers of ten, in milliseconds, that span all the times.
@@ -77,18 +79,26 @@ std::string outcome_bar(const Outcome& outcome, const TimeAxis& axis, double y,
 
 std::string format_chart(const Results& results) {
   const TimeAxis axis{results};
-  std::string marks = svg_text(12, 22, results.title);
-  double y = 34;
+  std::string marks = svg_text(kMargin, 26, results.title, kBold);
+  double y = 38;
   for (std::size_t index = 0; index < results.contenders.size(); ++index, y += kLineHeight) {
-    marks += svg_bar(12, y, 13, index) + svg_text(31, y + 11, results.contenders[index].command);
+    marks += svg_bar(kMargin, y, 13, index) +
+             svg_text(kMargin + 19, y + 11, results.contenders[index].command);
   }
   const double top = y + 6;
+  const std::string ratio_style = fmt::format("{} {}", kRight, kBold);
+  if (results.contenders.size() > 1) {
+    marks +=
+        svg_text(kChartWidth - kMargin, y, "Time over " + results.short_name(0) + "'s", kRight);
+  }
   y += 12;
   for (const Event event : results.events) {
     const double middle = y + kLineHeight * static_cast<double>(results.contenders.size()) / 2;
-    marks += svg_text(kPlotLeft - 8, middle + 3, event_name(event), "end");
+    marks += svg_text(kPlotLeft - 8, middle + 3, event_title(event), kRight);
     for (std::size_t index = 0; index < results.contenders.size(); ++index, y += kLineHeight) {
-      marks += outcome_bar(results.contenders[index].outcomes.at(event), axis, y, index);
+      marks +=
+          outcome_bar(results.contenders[index].outcomes.at(event), axis, y, index) +
+          svg_text(kChartWidth - kMargin, y + 11, results.ratio_label(event, index), ratio_style);
     }
     y += 8;
   }
@@ -96,15 +106,18 @@ std::string format_chart(const Results& results) {
   std::string grid;
   for (int power = axis.lowest; power <= axis.highest; ++power) {
     const double ms = std::pow(10.0, power);
-    grid += svg_line(axis.x(ms), top, axis.x(ms), y, "#ddd") +
-            svg_text(axis.x(ms), y + 14, time_label(ms), "middle");
+    grid += svg_line(axis.x(ms), top, axis.x(ms), y, "#d0d7de") +
+            svg_text(axis.x(ms), y + 14, time_label(ms), kFaint);
   }
-  grid += svg_text((kPlotLeft + kPlotRight) / 2, y + 34,
-                   "Median time, with a line to the 95th percentile. Logarithmic scale.", "middle");
+  grid += svg_text(
+      (kPlotLeft + kPlotRight) / 2, y + 34,
+      "Median time on a logarithmic scale; shorter is better. A line marks the 95th percentile.",
+      kFaint);
+  // On a card of its own, so that it reads the same on a light page and a dark one.
   return fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
       "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n"
-      "<rect width=\"{0}\" height=\"{1}\" fill=\"#fff\"/>\n{2}{3}</svg>\n",
+      "<rect width=\"{0}\" height=\"{1}\" rx=\"8\" fill=\"#f6f8fa\"/>\n{2}{3}</svg>\n",
       kChartWidth, y + 46, grid, marks);
 }
 

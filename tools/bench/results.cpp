@@ -1,6 +1,9 @@
 #include "bench/results.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cmath>
 
 namespace weft::bench {
 
@@ -28,6 +31,26 @@ bool Results::any_failed() const {
     }
   }
   return false;
+}
+
+std::string Results::short_name(std::size_t contender) const {
+  const std::string& program = contenders[contender].program;
+  if (std::ranges::count(contenders, program, &Contender::program) == 1) return program;
+  return fmt::format("{} #{}", program, contender + 1);
+}
+
+std::string Results::ratio_label(Event event, std::size_t contender) const {
+  const auto first = contenders.front().outcomes.at(event).spread(kMilliseconds);
+  const auto other = contenders[contender].outcomes.at(event).spread(kMilliseconds);
+  if (contender == 0 || !first || !other || first->median <= 0) return "";
+  const double ratio = other->median / first->median;
+  if (ratio < 9.95) return fmt::format("{:.{}f}x", ratio, ratio < 1 ? 2 : 1);
+  return fmt::format("{}x", fmt::group_digits(std::llround(ratio)));
+}
+
+std::string time_label(double ms) {
+  if (ms < 999.5) return fmt::format("{:.3g} ms", ms);
+  return ms < 99'950 ? fmt::format("{:.3g} s", ms / 1000) : fmt::format("{:.0f} s", ms / 1000);
 }
 
 }  // namespace weft::bench

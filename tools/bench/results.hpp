@@ -61,6 +61,7 @@ struct Outcome {
 
 struct Contender {
   std::string command;
+  std::string program;
   std::map<Event, Outcome> outcomes;
 };
 
@@ -72,7 +73,14 @@ struct Results {
   std::vector<Contender> contenders;
 
   bool any_failed() const;
+  /// The program's name, with its place in the list if that alone does not tell it apart.
+  std::string short_name(std::size_t contender) const;
+  /// A manager's median time over the first one's, such as "1,600x". Empty unless both have one.
+  std::string ratio_label(Event event, std::size_t contender) const;
 };
+
+/// Three digits, in milliseconds or seconds.
+std::string time_label(double ms);
 
 std::string format_table(const Results& results);
 

@@ -40,16 +40,23 @@ std::string table_row(const Outcome& outcome, const std::vector<TableColumn>& co
   return row;
 }
 
-std::string time_ratios(const Results& results, const Contender& other) {
-  std::string ratios;
-  for (const Event event : results.events) {
-    const auto first = results.contenders.front().outcomes.at(event).spread(kMilliseconds);
-    const auto second = other.outcomes.at(event).spread(kMilliseconds);
-    if (!first || !second || first->median <= 0) continue;
-    ratios += fmt::format("{} {} {:.1f}x", ratios.empty() ? "" : ",", event_name(event),
-                          second->median / first->median);
+std::string times_side_by_side(const Results& results) {
+  std::string text = fmt::format("\n{:11}", "median time");
+  for (std::size_t index = 0; index < results.contenders.size(); ++index) {
+    text += fmt::format(" {:>12}{}", results.short_name(index), index == 0 ? "" : "    ratio");
   }
-  return ratios.empty() ? "" : fmt::format("Time against the first manager's:{}\n", ratios);
+  for (const Event event : results.events) {
+    text += fmt::format("\n{:11}", event_name(event));
+    for (std::size_t index = 0; index < results.contenders.size(); ++index) {
+      const Outcome& outcome = results.contenders[index].outcomes.at(event);
+      const auto time = outcome.spread(kMilliseconds);
+      text +=
+          fmt::format(" {:>{}}", time ? time_label(time->median) : std::string{outcome.status()},
+                      std::max<std::size_t>(results.short_name(index).size(), 12));
+      if (index > 0) text += fmt::format(" {:>8}", results.ratio_label(event, index));
+    }
+  }
+  return text + '\n';
 }
 
 }  // namespace
@@ -67,9 +74,8 @@ std::string format_table(const Results& results) {
       text += fmt::format("{:11}{}\n", event_name(event),
                           table_row(contender.outcomes.at(event), columns));
     }
-    if (&contender != &results.contenders.front()) text += time_ratios(results, contender);
   }
-  return text;
+  return results.contenders.size() > 1 ? text + times_side_by_side(results) : text;
 }
 
 }  // namespace weft::bench

@@ -2,6 +2,8 @@
 #include <csignal>
 #include <random>
 
+#include "bench/fault_sites.hpp"
+#include "bench/tiers.hpp"
 #include "bench/trial.hpp"
 #include "harness/audit.hpp"
 #include "weft/fabric/topology_edit.hpp"
@@ -17,35 +19,11 @@ constexpr int kPausesBeforeFirstSmp = 10;
 
 double in_seconds(Clock::duration span) { return std::chrono::duration<double>{span}.count(); }
 
-// The switches farthest from the leaves, which OpenSM's ftree and updn want in a file. A leaf has
-// several hosts; a spine may have the odd one too.
+// OpenSM's ftree and updn want the top tier in a file.
 std::string roots_file(const Topology& topology) {
-  constexpr std::ptrdiff_t kFewestLeafHosts = 4;
-  std::vector<bool> seen(topology.switches.size());
-  std::vector<std::ptrdiff_t> hosts_on(topology.switches.size());
-  std::ptrdiff_t most = 0;
-  topology.for_each_node([&](NodeRef ref, const Node& node) {
-    const NodeRef leaf = node.end_port().peer;
-    if (ref.is_host() && leaf.is_switch()) most = std::max(most, ++hosts_on[leaf.index]);
-  });
-  std::vector<SwitchIndex> tier;
-  std::vector<SwitchIndex> above;
-  for (SwitchIndex index = 0; index < seen.size(); ++index) {
-    seen[index] = topology.switches[index] && hosts_on[index] >= std::min(most, kFewestLeafHosts);
-    if (seen[index]) above.push_back(index);
-  }
-  while (!above.empty()) {
-    tier = std::exchange(above, {});
-    for (const SwitchIndex index : tier) {
-      for (const Port& port : topology.switches[index]->ports) {
-        if (!port.peer.is_switch() || seen[port.peer.index]) continue;
-        seen[port.peer.index] = true;
-        above.push_back(port.peer.index);
-      }
-    }
-  }
+  const std::vector<Tier> tiers = switch_tiers(topology);
   std::string text;
-  for (const SwitchIndex index : tier) {
+  for (const SwitchIndex index : tiers.back()) {
     text += fmt::format("{}\n", topology.switches[index]->node_guid());
   }
   return text;
@@ -58,14 +36,16 @@ class TrialRun {
 
   bool run() {
     for (const Event event : trial_.events) {
-      std::optional<FaultSite> site;
-      if (is_fault(event) || is_recovery(event)) {
-        site = pick_site(trial_.topology, event, trial_.seed);
-        if (!site) continue;
+      if (is_fault(event)) sites_ = pick_sites(trial_.topology, event, trial_.seed);
+      if ((is_fault(event) || is_recovery(event)) && sites_.empty()) continue;
+      Result<Sample> sample = event == Event::kSaLoad ? load_sa() : time(event);
+      bool can_go_on = static_cast<bool>(sample);
+      if (sample && event != Event::kSaLoad) sample = verified(*std::move(sample), event);
+      // Right tables may be an earlier event's work, so the manager must show that it is awake.
+      if (sample && event != Event::kSaLoad && !answers_a_query()) {
+        sample = manager_->status() ? manager_->failure() : Error{"hung: its SA does not answer"};
+        can_go_on = false;
       }
-      Result<Sample> sample = event == Event::kSaLoad ? load_sa() : time(event, site);
-      const bool can_go_on = static_cast<bool>(sample);
-      if (sample && event != Event::kSaLoad) sample = verified(*std::move(sample), event, site);
       if (harness::interruption() != 0) return false;
       trial_.report(event, sample);
       if (!can_go_on) return event == Event::kSaLoad;
@@ -74,15 +54,13 @@ class TrialRun {
   }
 
  private:
-  Result<Sample> time(Event event, const std::optional<FaultSite>& site) {
+  Result<Sample> time(Event event) {
     const bool starts = event == Event::kCold || event == Event::kRestart;
     if (starts && manager_ && !manager_->stop(trial_.limit)) return Error{"ignored SIGTERM"};
     const Clock::duration cpu_before = starts ? Clock::duration{} : manager_->cpu_time();
     simulator_.reset_traffic();
-    const Clock::time_point start = Clock::now();
-    if (const Result<> caused = starts ? start_manager() : provoke(event, site); !caused) {
-      return caused.error();
-    }
+    const Result<Clock::time_point> start = starts ? start_manager() : provoke(event);
+    if (!start) return start.error();
     // A manager may let some time pass before its first SMP.
     traffic_ = {};
     for (int pauses = 0; traffic_.gets + traffic_.sets == 0; ++pauses) {
@@ -94,39 +72,48 @@ class TrialRun {
     const bool only_reads = event == Event::kResweep || event == Event::kRestart;
     const Clock::time_point end =
         only_reads || traffic_.sets == 0 ? traffic_.last_smp : traffic_.last_set;
-    return Sample{{kMilliseconds.key, 1000 * in_seconds(end - start)},
+    return Sample{{kMilliseconds.key, 1000 * in_seconds(end - *start)},
                   {kSmps.key, static_cast<double>(traffic_.gets + traffic_.sets)},
                   {kLftSets.key, static_cast<double>(traffic_.lft_sets)},
                   {kCpuSeconds.key, in_seconds(manager_->cpu_time() - cpu_before)},
                   {kPeakMegabytes.key, manager_->peak_megabytes()}};
   }
 
-  Result<> start_manager() {
+  Result<Clock::time_point> start_manager() {
     harness::Words command = trial_.command;
-    command.insert(command.end(), {"-s", "0", "-f", simulator_.folder().path_of("manager.log")});
-    auto started = harness::Process::start(simulator_.client(std::move(command)));
+    const std::string log =
+        trial_.log.empty() ? simulator_.folder().path_of("manager.log") : trial_.log;
+    command.insert(command.end(), {"-s", "0", "-f", log});
+    manager_.reset();
+    const harness::Launch launch = simulator_.client(std::move(command));
+    const Clock::time_point start = Clock::now();
+    auto started = harness::Process::start(launch);
     if (!started) return started.error();
     manager_ = *std::move(started);
-    return {};
+    return start;
   }
 
-  Result<> provoke(Event event, const std::optional<FaultSite>& site) {
-    if (!site) {
-      manager_->signal(SIGHUP);
-      return {};
-    }
-    return simulator_.set_up(*trial_.topology.find(site->node), site->port, is_recovery(event));
+  Result<Clock::time_point> provoke(Event event) {
+    if (event != Event::kResweep)
+      return simulator_.set_up(trial_.topology, sites_, is_recovery(event));
+    const Clock::time_point start = Clock::now();
+    manager_->signal(SIGHUP);
+    return start;
   }
 
-  std::size_t nodes_in_reach(Event event, const std::optional<FaultSite>& site) const {
+  std::size_t nodes_in_reach(Event event) const {
+    if (!is_fault(event)) return reachable_nodes(trial_.topology).size();
     TopologyEditor editor{trial_.topology};
-    if (site && is_fault(event)) {
-      site->port ? editor.unlink(site->node, *site->port) : editor.remove(site->node);
-    }
+    for (const auto& [node, port] : sites_) port ? editor.unlink(node, *port) : editor.remove(node);
     return reachable_nodes(editor.current()).size();
   }
 
-  Result<Sample> verified(Sample sample, Event event, const std::optional<FaultSite>& site) {
+  bool answers_a_query() {
+    const Lid own = routes_.topology->find(routes_.topology->manager)->lid;
+    return static_cast<bool>(harness::time_path_queries(simulator_, {&own, 1}));
+  }
+
+  Result<Sample> verified(Sample sample, Event event) {
     Result<harness::Audit> found = harness::audit(simulator_, trial_.with_lanes);
     if (!found) return found.error();
     const Routes earlier = std::exchange(routes_, std::move(found->routes));
@@ -136,7 +123,7 @@ class TrialRun {
     }
     if (!found->faults.empty()) return Error{found->faults.front()};
     const std::size_t reached = reachable_nodes(*routes_.topology).size();
-    if (const std::size_t expected = nodes_in_reach(event, site); reached != expected) {
+    if (const std::size_t expected = nodes_in_reach(event); reached != expected) {
       return fail("{} nodes can be reached instead of {}", reached, expected);
     }
 
@@ -171,6 +158,8 @@ class TrialRun {
   const Trial& trial_;
   harness::Simulator& simulator_;
   harness::ProcessPtr manager_;
+  /// Of the last fault.
+  FaultSites sites_;
   /// As they were when the last event had ended.
   harness::Traffic traffic_;
   Routes routes_;

@@ -20,6 +20,8 @@ struct Trial {
   /// For each event.
   harness::Clock::duration limit;
   bool with_lanes = false;
+  /// The manager's log, by absolute path; empty to drop it with the scratch folder.
+  std::string log;
   /// Hears each event's end. An event that the fabric has no site for is passed over.
   std::function<void(Event, const Result<Sample>&)> report;
 };

@@ -85,6 +85,7 @@ void Ibsim::attach(Launch& launch) const {
 
 Result<> Ibsim::console(const std::string& command) {
   const std::size_t before = process().output().size();
+  last_typed_ = Clock::now();
   if (!process().type(command)) return process().failure();
   if (Result<> done = wait_for_output(kIbsimPrompt, before); !done) return done;
   const std::string answer = process().output().substr(before);
@@ -96,8 +97,18 @@ Result<> Ibsim::console(const std::string& command) {
   return {};
 }
 
-Result<> Ibsim::set_up(const Node& node, std::optional<PortNum> port, bool up) {
-  return console((up ? "ReLink " : "Unlink ") + console_name(node, port));
+// ibsim serves no SMP while it works through a file of commands.
+Result<Clock::time_point> Ibsim::set_up(const Topology& topology, std::span<const FaultSite> sites,
+                                        bool up) {
+  std::string commands;
+  for (const FaultSite& site : sites) {
+    commands += fmt::format("{} {}\n", up ? "ReLink" : "Unlink",
+                            console_name(*topology.find(site.node), site.port));
+  }
+  Result<> done = folder().write("commands", commands);
+  if (done) done = console("!commands");
+  if (!done) return done.error();
+  return last_typed_;
 }
 
 Traffic Ibsim::traffic() const {

@@ -15,7 +15,8 @@ class Ibsim final : public Simulator {
   Result<> console(const std::string& command);
 
   /// A switch keeps its LID and its tables while it is down.
-  Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) override;
+  Result<Clock::time_point> set_up(const Topology& topology, std::span<const FaultSite> sites,
+                                   bool up) override;
   Traffic traffic() const override;
   void reset_traffic() override;
 
@@ -26,6 +27,7 @@ class Ibsim final : public Simulator {
 
   Words client_environment_;
   TapCounters* counters_ = nullptr;
+  Clock::time_point last_typed_;
 };
 
 /// A node, or one of its ports, as ibsim's console takes it.

@@ -12,6 +12,7 @@
 #include <csignal>
 #include <ctime>
 #include <filesystem>
+#include <fstream>
 #include <set>
 
 #include "harness/places.hpp"
@@ -137,7 +138,9 @@ bool Process::is_runnable() const {
   std::error_code error;
   std::filesystem::directory_iterator thread{fmt::format("/proc/{}/task", id_), error};
   for (; !error && thread != end(thread); thread.increment(error)) {
-    if (contents_of(thread->path() / "stat").find(") R ") != std::string::npos) return true;
+    const std::string status = contents_of(thread->path() / "stat");
+    if (status.find(") R ") != std::string::npos || status.find(") D ") != std::string::npos)
+      return true;
   }
   return false;
 }
@@ -148,6 +151,18 @@ double Process::peak_megabytes() const {
   const auto key = std::find(words.begin(), words.end(), "VmHWM:");
   if (words.end() - key < 2) return 0;
   return static_cast<double>(parse_unsigned(key[1], 10).value_or(0)) / 1024;
+}
+
+Orphanage::Orphanage() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+
+// One at a time, since each that dies may leave children of its own.
+Orphanage::~Orphanage() {
+  const std::string children = fmt::format("/proc/self/task/{}/children", getpid());
+  for (pid_t child = 0; std::ifstream{children} >> child;) {
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+  }
+  prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
 Result<std::string> output_of(const Launch& launch, Clock::duration limit) {

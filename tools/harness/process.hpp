@@ -50,7 +50,7 @@ class Process {
   Error failure() const;
 
   Clock::duration cpu_time() const;
-  /// Some thread is running or waiting for a core.
+  /// Some thread is running, or waiting for a core or the disk.
   bool is_runnable() const;
   double peak_megabytes() const;
 
@@ -62,6 +62,16 @@ class Process {
 };
 
 using ProcessPtr = std::unique_ptr<Process>;
+
+/// Adopts descendants that leave their parents, as a daemon does, and kills them when it goes.
+/// Every `Process` must have gone before it.
+class Orphanage {
+ public:
+  Orphanage();
+  Orphanage(const Orphanage&) = delete;
+  Orphanage& operator=(const Orphanage&) = delete;
+  ~Orphanage();
+};
 
 /// Runs a program to its end and returns what it printed. Any status but 0 is an error.
 Result<std::string> output_of(const Launch& launch, Clock::duration limit);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "harness/places.hpp"
@@ -20,6 +21,12 @@ struct Traffic {
   Clock::time_point last_set;
 };
 
+/// One of a switch's cables, or without a port the whole switch.
+struct FaultSite {
+  NodeRef node;
+  std::optional<PortNum> port;
+};
+
 /// A simulated fabric in a process and a scratch folder of its own. Destroy its clients first.
 class Simulator {
  public:
@@ -31,8 +38,9 @@ class Simulator {
   /// How to run a program on the fabric, attached at the topology's manager.
   Launch client(Words command, Words environment = {});
 
-  /// Takes down, or brings back, one of a switch's links or the whole switch.
-  virtual Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) = 0;
+  /// Takes the sites down, or brings them back, together. Returns the time at which it began.
+  virtual Result<Clock::time_point> set_up(const Topology& topology,
+                                           std::span<const FaultSite> sites, bool up) = 0;
 
   /// While suspended, the fabric loses nothing, so that it can be read back.
   virtual Result<> suspend_loss(bool /*suspended*/) { return {}; }

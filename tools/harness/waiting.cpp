@@ -22,7 +22,7 @@ bool wait_until(const std::function<bool()>& condition, Clock::duration limit) {
 }
 
 void catch_interruptions() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
+  for (const int number : {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGPIPE}) {
     // Under nohup, SIGHUP stays ignored.
     const auto before = std::signal(number, [](int caught) { caught_signal = caught; });
     if (number == SIGHUP && before == SIG_IGN) std::signal(number, SIG_IGN);

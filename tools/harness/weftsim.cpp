@@ -22,9 +22,17 @@ class Weftsim final : public Simulator {
     return started ? wait_for_output(sim::kSocketVariable) : started;
   }
 
-  Result<> set_up(const Node& node, std::optional<PortNum> port, bool up) override {
-    if (!port) return inject({up ? "power-on" : "power-off", fmt::format("{}", node.node_guid())});
-    return inject({up ? "replug" : "unplug", fmt::format("{}[{}]", node.node_guid(), *port)});
+  Result<Clock::time_point> set_up(const Topology& topology, std::span<const FaultSite> sites,
+                                   bool up) override {
+    const Clock::time_point start = Clock::now();
+    for (const auto& [node, port] : sites) {
+      const Guid guid = topology.find(node)->node_guid();
+      const Result<> done =
+          port ? inject({up ? "replug" : "unplug", fmt::format("{}[{}]", guid, *port)})
+               : inject({up ? "power-on" : "power-off", fmt::format("{}", guid)});
+      if (!done) return done.error();
+    }
+    return start;
   }
 
   Result<> suspend_loss(bool suspended) override {

@@ -1,0 +1,210 @@
+#include "bench/fault_sites.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <random>
+#include <set>
+
+#include "bench/tiers.hpp"
+#include "weft/fabric/topology_edit.hpp"
+
+namespace weft::bench {
+namespace {
+
+constexpr std::size_t kManyLinks = 100;
+// Fewer are all cabled to each other by chance, as in a torus that is three wide.
+constexpr std::size_t kSmallestGroup = 4;
+
+/// Which switches the links so far have joined.
+class Islands {
+ public:
+  explicit Islands(std::size_t switches) : parents_(switches) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  SwitchIndex of(SwitchIndex index) {
+    while (parents_[index] != index) index = parents_[index] = parents_[parents_[index]];
+    return index;
+  }
+
+  /// False if they were joined already.
+  bool join(SwitchIndex one, SwitchIndex other) {
+    const SwitchIndex from = of(one);
+    const SwitchIndex to = of(other);
+    parents_[from] = to;
+    return from != to;
+  }
+
+ private:
+  std::vector<SwitchIndex> parents_;
+};
+
+class SitePicker {
+ public:
+  SitePicker(const Topology& topology, std::uint64_t seed)
+      : topology_{topology},
+        home_{topology.manager.is_switch() ? topology.manager
+                                           : topology.find(topology.manager)->end_port().peer},
+        random_{seed} {
+    for (const NodeRef ref : reachable_nodes(topology)) {
+      if (ref.is_switch()) switches_.push_back(ref);
+    }
+  }
+
+  /// On a leaf if that can be, and on the manager's switch only if it must be.
+  FaultSites one_cable(bool to_host) {
+    std::array<std::vector<FaultSites>, 3> by_preference;
+    for (const NodeRef ref : switches_) {
+      const std::vector<Port>& ports = topology_.find(ref)->ports;
+      auto& choices = by_preference[ref == home_ ? 2 : has_hosts(ref) ? 0 : 1];
+      for (std::size_t number = 1; number < ports.size(); ++number) {
+        const NodeRef peer = ports[number].peer;
+        if (peer && peer != topology_.manager && peer.is_host() == to_host) {
+          choices.push_back({{ref, PortNum{number}}});
+        }
+      }
+    }
+    for (const auto& choices : by_preference) {
+      if (!choices.empty()) return any_of(choices);
+    }
+    return {};
+  }
+
+  FaultSites one_switch(bool with_hosts) {
+    std::vector<FaultSites> choices;
+    for (const NodeRef ref : switches_) {
+      if (ref != home_ && has_hosts(ref) == with_hosts) choices.push_back({{ref}});
+    }
+    return any_of(choices);
+  }
+
+  FaultSites pod() {
+    const std::vector<Tier> tiers = switch_tiers(topology_);
+    std::vector<FaultSites> pods = tiers.size() == 1 ? full_meshes() : blocks_below(tiers);
+    std::erase_if(pods, [&](const FaultSites& pod) {
+      return pod.size() < 2 || std::ranges::count(pod, home_, &harness::FaultSite::node) > 0;
+    });
+    return any_of(pods);
+  }
+
+  /// At most a quarter of the links, and none of a random spanning tree, so nothing is cut off.
+  FaultSites many_links() {
+    Islands islands{topology_.switches.size()};
+    FaultSites links;
+    for (const NodeRef ref : switches_) {
+      const std::vector<Port>& ports = topology_.find(ref)->ports;
+      for (std::size_t number = 1; number < ports.size(); ++number) {
+        const NodeRef peer = ports[number].peer;
+        if (!peer.is_switch() || peer <= ref) continue;
+        if (ref == home_ || peer == home_) {
+          islands.join(ref.index, peer.index);
+        } else {
+          links.push_back({ref, PortNum{number}});
+        }
+      }
+    }
+    for (std::size_t left = links.size(); left > 1; --left) {
+      std::swap(links[left - 1], links[random_() % left]);
+    }
+    FaultSites spare;
+    for (const harness::FaultSite& link : links) {
+      const NodeRef peer = topology_.find(link.node)->port(*link.port).peer;
+      if (!islands.join(link.node.index, peer.index)) spare.push_back(link);
+    }
+    spare.resize(std::min({spare.size(), kManyLinks, links.size() / 4}));
+    return spare;
+  }
+
+ private:
+  FaultSites any_of(const std::vector<FaultSites>& choices) {
+    return choices.empty() ? FaultSites{} : choices[random_() % choices.size()];
+  }
+
+  bool has_hosts(NodeRef ref) const {
+    return std::ranges::any_of(topology_.find(ref)->ports,
+                               [](const Port& port) { return port.peer.is_host(); });
+  }
+
+  std::set<SwitchIndex> neighbours(SwitchIndex index) const {
+    std::set<SwitchIndex> found;
+    for (const Port& port : topology_.switches[index]->ports) {
+      if (port.peer.is_switch() && port.peer.index != index) found.insert(port.peer.index);
+    }
+    return found;
+  }
+
+  // A fat tree's pods are the pieces that it falls into without its top tier.
+  std::vector<FaultSites> blocks_below(const std::vector<Tier>& tiers) const {
+    const std::set<SwitchIndex> top(tiers.back().begin(), tiers.back().end());
+    Islands islands{topology_.switches.size()};
+    for (const NodeRef ref : switches_) {
+      for (const SwitchIndex peer : neighbours(ref.index)) {
+        if (!top.contains(ref.index) && !top.contains(peer)) islands.join(ref.index, peer);
+      }
+    }
+    std::vector<FaultSites> blocks(topology_.switches.size());
+    for (const NodeRef ref : switches_) blocks[islands.of(ref.index)].push_back({ref});
+    return blocks;
+  }
+
+  // A dragonfly's are its groups, whose switches are all cabled to each other. Each is grown from
+  // one switch, always by the neighbour that keeps the most candidates.
+  std::vector<FaultSites> full_meshes() const {
+    std::vector<FaultSites> meshes;
+    std::vector<bool> taken(topology_.switches.size());
+    for (const NodeRef first : switches_) {
+      if (taken[first.index]) continue;
+      FaultSites mesh{{first}};
+      for (std::set<SwitchIndex> candidates = neighbours(first.index); !candidates.empty();) {
+        SwitchIndex best = *candidates.begin();
+        std::set<SwitchIndex> best_kept;
+        for (const SwitchIndex candidate : candidates) {
+          std::set<SwitchIndex> kept = neighbours(candidate);
+          std::erase_if(kept, [&](SwitchIndex other) { return !candidates.contains(other); });
+          if (kept.size() <= best_kept.size()) continue;
+          best = candidate;
+          best_kept = std::move(kept);
+        }
+        mesh.push_back({NodeRef::to_switch(best)});
+        candidates = std::move(best_kept);
+      }
+      if (mesh.size() < kSmallestGroup) continue;
+      for (const harness::FaultSite& site : mesh) taken[site.node.index] = true;
+      meshes.push_back(std::move(mesh));
+    }
+    return meshes;
+  }
+
+  const Topology& topology_;
+  /// The manager's switch.
+  NodeRef home_;
+  /// Those that the manager reaches.
+  std::vector<NodeRef> switches_;
+  std::mt19937_64 random_;
+};
+
+}  // namespace
+
+FaultSites pick_sites(const Topology& topology, Event fault, std::uint64_t seed) {
+  SitePicker picker{topology, seed};
+  switch (fault) {
+    case Event::kLinkDown:
+    case Event::kHostDown:
+      return picker.one_cable(fault == Event::kHostDown);
+    case Event::kSwitchDown: {
+      const FaultSites spine = picker.one_switch(false);
+      return spine.empty() ? picker.one_switch(true) : spine;
+    }
+    case Event::kLeafDown:
+      return picker.one_switch(true);
+    case Event::kPodDown:
+      return picker.pod();
+    case Event::kLinksDown:
+      return picker.many_links();
+    default:
+      return {};
+  }
+}
+
+}  // namespace weft::bench
