@@ -77,8 +77,6 @@ struct Cable {
   std::uint8_t probe_serial = 0;
   std::uint8_t failed_probes = 0;
   std::uint8_t disputes = 0;
-
-  void doubt() { identified = probing = false; }
 };
 
 /// The actor of a switch or of a host port: it reads its device and brings it to what is wanted.

@@ -123,8 +123,8 @@ void Discovery::on_link_down(DeviceActor& device, PortNum port) {
   if (device.cable(port).identified || peer.cable(near.peer_port).identified) {
     link_policy_.on_link_lost(device, port);
   }
-  device.cable(port).doubt();
-  peer.cable(near.peer_port).doubt();
+  inventory_.doubt(device, port);
+  inventory_.doubt(peer, near.peer_port);
   inventory_.mark_unconfigured(device);
   findings_.lost_ends.insert({{device.ref(), port}, {near.peer, near.peer_port}});
   if (announcing_ && findings_.first.empty()) {
@@ -178,7 +178,7 @@ void Discovery::on_link_doubted(DeviceActor& device, PortNum port) {
   for (const auto& [end, number] :
        {std::pair{neighbour, near.peer_port}, std::pair{&device, port}}) {
     if (!can_probe_from(*end)) continue;
-    end->cable(number).doubt();
+    inventory_.doubt(*end, number);
     end->read_port(number);
   }
 }

@@ -7,7 +7,6 @@ namespace {
 
 // Absent devices keep their slot, so that their routes are still there when they return.
 constexpr std::size_t kAbsentSlotsKept = 16384;
-constexpr std::size_t kPortsPublishedAtOnce = 4096;
 
 DeviceActor* if_present(DeviceActor* device) {
   return device != nullptr && device->standing.present ? device : nullptr;
@@ -33,6 +32,16 @@ DeviceActor* Inventory::find(Lid lid) const {
   if (owner == nullptr) return nullptr;
   const Node& node = owner->node();
   return static_cast<unsigned>(lid.value() - node.lid.value()) < node.lid_count() ? owner : nullptr;
+}
+
+std::vector<NodeRef> Inventory::slots() const {
+  std::vector<NodeRef> all;
+  all.reserve(switches_.size() + hosts_.size());
+  for (SwitchIndex index = 0; index < switches_.size(); ++index) {
+    all.push_back(NodeRef::to_switch(index));
+  }
+  for (HostIndex index = 0; index < hosts_.size(); ++index) all.push_back(NodeRef::to_host(index));
+  return all;
 }
 
 DeviceActor& Inventory::slot_for(DeviceContext& context, const NodeInfo& info) {
@@ -75,7 +84,7 @@ DeviceActor& Inventory::admit(DeviceContext& context, const NodeInfo& info, Secr
   ++present_count_;
   ++incomplete_count_;
   if (device.node().lid == kNoLid) ++without_lid_count_;
-  graph_changed();
+  graph_changed(device.ref().is_switch());
   return device;
 }
 
@@ -88,7 +97,7 @@ void Inventory::link(DeviceActor& one, PortNum one_port, DeviceActor& other, Por
   };
   attach(one, one_port, other, other_port);
   attach(other, other_port, one, one_port);
-  graph_changed();
+  graph_changed(one.ref().is_switch() && other.ref().is_switch());
 }
 
 void Inventory::unlink(DeviceActor& device, PortNum port) {
@@ -100,9 +109,29 @@ void Inventory::unlink(DeviceActor& device, PortNum port) {
     edited.peer = {};
     edited.peer_port = {};
     edited.avoided = false;
-    end->cable(number).doubt();
+    doubt(*end, number);
   }
-  graph_changed();
+  graph_changed(device.ref().is_switch() && far->ref().is_switch());
+}
+
+void Inventory::doubt(DeviceActor& device, PortNum port) {
+  Cable& cable = device.cable(port);
+  cable.identified = cable.probing = false;
+  if (device.ref().is_switch() && device.node().port(port).peer.is_switch()) {
+    doubted_.emplace(device.ref(), port);
+  }
+}
+
+bool Inventory::has_doubted_switch_link() {
+  for (; !doubted_.empty(); doubted_.erase(doubted_.begin())) {
+    const auto [ref, port] = *doubted_.begin();
+    DeviceActor* device = find(ref);
+    if (device != nullptr && device->has_port(port) && device->node().port(port).peer.is_switch() &&
+        !device->cable(port).identified) {
+      return true;
+    }
+  }
+  return false;
 }
 
 void Inventory::remove(DeviceActor& device) {
@@ -119,7 +148,7 @@ void Inventory::remove(DeviceActor& device) {
   if (local_ == &device) local_ = nullptr;
   device.depart();
   mark_unpublished(device);
-  graph_changed();
+  graph_changed(device.ref().is_switch());
 }
 
 void Inventory::clear() {
@@ -140,7 +169,7 @@ void Inventory::set_avoided(DeviceActor& device, PortNum port, bool avoided) {
   if (!near.peer || near.avoided == avoided) return;
   find(near.peer)->edit_node().port(near.peer_port).avoided = avoided;
   device.edit_node().port(port).avoided = avoided;
-  graph_changed();
+  graph_changed(true);
 }
 
 void Inventory::set_lid(Guid port_guid, Lid lid, std::uint8_t lmc) {
@@ -157,7 +186,7 @@ void Inventory::set_lid(Guid port_guid, Lid lid, std::uint8_t lmc) {
   if (lid == kNoLid) ++without_lid_count_;
   mark_unconfigured(device);
   if (DeviceActor* leaf = find(node.end_port().peer)) add_to_sweep(*leaf);
-  graph_changed();
+  graph_changed(false);
 }
 
 Lid Inventory::top_lid() const {
@@ -166,8 +195,9 @@ Lid Inventory::top_lid() const {
   return end == 0 ? kNoLid : Lid{end - 1};
 }
 
-void Inventory::graph_changed() {
+void Inventory::graph_changed(bool among_switches) {
   ++graph_revision_;
+  if (among_switches) ++backbone_revision_;
   demand_sweep();
 }
 
@@ -211,7 +241,7 @@ void Inventory::mark_unpublished(DeviceActor& device) {
 }
 
 bool Inventory::publish_some(const PortOptions& options) {
-  for (std::size_t ports = 0; !unpublished_.empty() && ports < kPortsPublishedAtOnce;) {
+  for (std::size_t ports = 0; !unpublished_.empty() && ports < kPortsPerSlice;) {
     DeviceActor& device = *unpublished_.back();
     unpublished_.pop_back();
     device.standing.unpublished = false;

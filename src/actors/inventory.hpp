@@ -10,6 +10,9 @@
 
 namespace weft {
 
+/// Work on the whole fabric gives the reactor a turn after this many ports.
+inline constexpr std::size_t kPortsPerSlice = 2048;
+
 /// The device actors, the links between them, and the snapshots made of both.
 class Inventory {
  public:
@@ -29,6 +32,8 @@ class Inventory {
   DeviceActor* local() const { return local_; }
   std::size_t switch_slots() const { return switches_.size(); }
   std::size_t device_count() const { return present_count_; }
+  /// Every slot, the switches' first, whether or not its device is present.
+  std::vector<NodeRef> slots() const;
 
   template <class Visit>
   void for_each_switch(Visit&& visit) const {
@@ -53,6 +58,10 @@ class Inventory {
                      DeviceActor* parent, PortNum parent_port);
   void link(DeviceActor& one, PortNum one_port, DeviceActor& other, PortNum other_port);
   void unlink(DeviceActor& device, PortNum port);
+  /// Where the cable leads must be seen again.
+  void doubt(DeviceActor& device, PortNum port);
+  /// Until it is known where such a cable leads, a Set that crosses it may reach another switch.
+  bool has_doubted_switch_link();
   /// Unlinks it too. Devices whose route led through it are the caller's to mend.
   void remove(DeviceActor& device);
   /// Forgets the fabric, and the LIDs and blocks that its devices were given.
@@ -70,6 +79,8 @@ class Inventory {
   std::uint64_t revision() const { return revision_; }
   /// Rises whenever the routes must be reconsidered.
   std::uint64_t graph_revision() const { return graph_revision_; }
+  /// The same, if the cause is a switch or a link between switches.
+  std::uint64_t backbone_revision() const { return backbone_revision_; }
   void demand_sweep();
   /// The device needs a sweep, and the next one will visit it.
   void mark_unconfigured(DeviceActor& device);
@@ -91,7 +102,7 @@ class Inventory {
 
  private:
   DeviceActor& slot_for(DeviceContext& context, const NodeInfo& info);
-  void graph_changed();
+  void graph_changed(bool among_switches);
 
   Task on_change_;
   std::vector<std::unique_ptr<SwitchActor>> switches_;
@@ -106,7 +117,10 @@ class Inventory {
   std::size_t without_lid_count_ = 0;
   std::uint64_t revision_ = 0;
   std::uint64_t graph_revision_ = 0;
+  std::uint64_t backbone_revision_ = 0;
   bool has_news_ = false;
+  /// Ends of links between switches that have been doubted. Some may be settled by now.
+  std::set<std::pair<NodeRef, PortNum>> doubted_;
   std::vector<DeviceActor*> in_sweep_;
   std::set<NodeRef> deferred_;
   std::vector<DeviceActor*> unpublished_;

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "actors/discovery.hpp"
+#include "actors/tour.hpp"
 #include "weft/actors/sweep_record.hpp"
 
 namespace weft {
@@ -16,9 +17,8 @@ class Patrol {
   /// Starts the timers, or restarts them with new options.
   void start();
   void stop();
-  /// The links were identified before PortStateChange was first cleared, so one that was moved
-  /// in between has left no trace. The next light sweep checks them all.
-  void doubt_links() { doubts_links_ = true; }
+  /// For a new master: starts, and catches up on what discovery could not do before the election.
+  void take_charge(bool had_company);
 
   /// One SMP for each switch.
   void sweep_lightly();
@@ -33,22 +33,30 @@ class Patrol {
 
  private:
   void on_tick();
-  void audit_everything();
   void audit_some();
   void search_for_strays();
-  void audit(DeviceActor& device);
   void renew_leases();
+  void doubt_inactive_links(DeviceActor& device);
 
   EventLoop& loop_;
   DeviceContext& context_;
   Inventory& inventory_;
   std::unique_ptr<Timer> timer_;
   std::unique_ptr<Timer> stray_timer_;
+  Tour first_tour_;
+  Tour link_tour_;
+  Tour deep_tour_;
+  Tour stray_tour_;
+  Tour lease_tour_;
   TimePoint next_stray_search_;
   std::vector<NodeRef> unsearched_;
   SweepCause cause_ = SweepCause::kTimer;
   bool audit_is_next_ = false;
+  /// A cable moved before the election leaves no flag, so the first light sweep checks them all.
   bool doubts_links_ = false;
+  /// Inactive links of these kinds cannot wait for that.
+  bool doubts_switch_links_ = false;
+  bool doubts_host_links_ = false;
   std::size_t next_audited_ = 0;
   TimePoint leases_renewed_;
 };

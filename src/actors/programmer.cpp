@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "actors/letting_go.hpp"
+
 namespace weft {
+
 namespace {
 
-constexpr std::size_t kPortsHandedOutAtOnce = 4096;
+// Its old LID may be in use behind a link that is about to be activated.
+bool is_live_under_another_lid(const Node& node) {
+  const PortInfo& port = node.end_port().info;
+  return !node.is_switch() && port.state() > PortState::kInit &&
+         port.get(PortInfo::kLid) != node.lid;
+}
 
 }  // namespace
 
@@ -34,16 +42,21 @@ bool Programmer::start_next_step() {
   if (step_ == Step::kTops) {
     context_.inventory.for_each_switch([](SwitchActor& each) { each.write_top(); });
   }
+  if (step_ == Step::kLastLook && std::exchange(misses_traps_, false)) {
+    context_.inventory.for_each_switch([](SwitchActor& each) { each.take_last_look(); });
+  }
   current_step_ = std::exchange(step_, static_cast<Step>(static_cast<unsigned>(step_) + 1));
   next_device_ = 0;
   return true;
 }
 
 bool Programmer::hand_out_more() {
-  if (current_step_ == Step::kDone) return false;
+  const bool visits_devices = current_step_ != Step::kDone &&
+                              (current_step_ < Step::kWaves || current_step_ > Step::kLastLook);
+  if (!visits_devices) return false;
   const std::vector<DeviceActor*>& devices = context_.inventory.in_sweep();
   for (std::size_t ports = 0; next_device_ < devices.size(); ++next_device_) {
-    if (ports >= kPortsHandedOutAtOnce) return true;
+    if (ports >= kPortsPerSlice) return true;
     DeviceActor& device = *devices[next_device_];
     ports += device.node().ports.size();
     if (device.standing.present) hand_out(device);
@@ -68,6 +81,7 @@ void Programmer::hand_out(DeviceActor& device) {
     case Step::kTables:
       if (context_.options->qos || context_.lanes != LaneRange{}) for_each_port(Chore::kPlanQos);
       if (device.ref().is_switch()) for_each_port(Chore::kPlanEnforcement);
+      if (is_live_under_another_lid(device.node())) for_each_port(Chore::kSetAddress);
       return for_each_port(Chore::kSetLanes);
     case Step::kArmSwitchLinks:
     case Step::kActivateSwitchLinks:
@@ -116,10 +130,13 @@ void Programmer::write_wave(const Wave& wave) {
 
 bool Programmer::finish() {
   Inventory& inventory = context_.inventory;
-  inventory.for_each_switch([](SwitchActor& each) { each.settle_lft(); });
+  auto replaced = std::make_shared<std::vector<Lft>>();
+  replaced->reserve(inventory.switch_slots());
+  inventory.for_each_switch([&](SwitchActor& each) { replaced->push_back(each.settle_lft()); });
+  let_go(workers_, std::move(replaced));
   inventory.end_sweep();
   for (DeviceActor* device : unfinished_) inventory.add_to_sweep(*device);
-  plan_.reset();
+  let_go(workers_, std::move(plan_));
   return unfinished_.empty();
 }
 

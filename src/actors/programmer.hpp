@@ -22,6 +22,8 @@ class Programmer {
     kWaves,
     /// Entries above the old top take effect only now, when all of them are in place.
     kTops,
+    /// Makes up for the traps that could not reach a new master until now.
+    kLastLook,
     /// A host comes last, so that it finds its routes, its keys and the SA ready.
     kArmHostLinks,
     kActivateHostLinks,
@@ -29,7 +31,9 @@ class Programmer {
     kDone,
   };
 
-  explicit Programmer(DeviceContext& context) : context_{context} {}
+  Programmer(Workers& workers, DeviceContext& context) : workers_{workers}, context_{context} {}
+
+  void on_new_term() { misses_traps_ = true; }
 
   void restart();
   void set_plan(std::shared_ptr<const Plan> plan) { plan_ = std::move(plan); }
@@ -49,8 +53,10 @@ class Programmer {
   void write_tables();
   void write_wave(const Wave& wave);
 
+  Workers& workers_;
   DeviceContext& context_;
   std::shared_ptr<const Plan> plan_;
+  bool misses_traps_ = false;
   Step step_ = Step::kDone;
   Step current_step_ = Step::kDone;
   std::size_t next_device_ = 0;

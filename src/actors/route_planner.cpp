@@ -125,10 +125,11 @@ void RoutePlanner::tidy_up(TopologyPtr topology) {
     return;
   }
   tidying_ = true;
+  const std::uint64_t backbone = context_.inventory.backbone_revision();
   using Tidied = std::pair<RoutesPtr, std::shared_ptr<const HopMatrix>>;
   workers_.compute(
       [routes = routes_, options = context_.options,
-       needs_hops = std::exchange(tidied_graph_, routed_graph_) != routed_graph_]() -> Tidied {
+       needs_hops = std::exchange(tidied_backbone_, backbone) != backbone]() -> Tidied {
         // One thread is enough here, and leaves the others to a repair.
         return {std::make_shared<const Routes>(prepared_for_repair(*routes, options->routing)),
                 needs_hops ? std::make_shared<const HopMatrix>(hop_matrix(*routes->topology))

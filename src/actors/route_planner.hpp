@@ -48,7 +48,7 @@ class RoutePlanner {
   RoutesPtr being_installed_;
   std::uint64_t routed_graph_ = 0;
   std::uint64_t planning_graph_ = 0;
-  std::uint64_t tidied_graph_ = 0;
+  std::uint64_t tidied_backbone_ = 0;
   std::uint64_t options_version_ = 0;
   std::uint64_t routed_options_version_ = 0;
   std::uint64_t term_ = 0;

@@ -14,17 +14,6 @@ constexpr std::chrono::milliseconds kFirstRetryPause{500};
 constexpr unsigned kRetryPauseDoublings = 7;
 constexpr std::chrono::seconds kDownPortPollPeriod{1};
 
-// Until it is known where such a cable leads, a Set that crosses it may reach another switch.
-bool has_doubted_switch_link(Inventory& inventory) {
-  bool found = false;
-  inventory.for_each_switch([&](SwitchActor& each) {
-    each.for_each_cabled_port([&](PortNum number, const Port& port) {
-      found = found || (port.peer.is_switch() && !each.cable(number).identified);
-    });
-  });
-  return found;
-}
-
 }  // namespace
 
 SubnetActor::SubnetActor(const Surroundings& surroundings, DeviceContext& context,
@@ -38,7 +27,7 @@ SubnetActor::SubnetActor(const Surroundings& surroundings, DeviceContext& contex
       patrol_{colleagues.patrol},
       registrar_{surroundings, context},
       planner_{surroundings.workers, context},
-      programmer_{context},
+      programmer_{surroundings.workers, context},
       sweep_{loop_, context.pipeline},
       patience_timer_{loop_.make_timer([this] {
         out_of_patience_ = context_.workload.reads_finished() == reads_at_last_look_;
@@ -152,7 +141,7 @@ void SubnetActor::watch() {
 
 bool SubnetActor::reads_are_quiet() {
   const bool gives_up_waiting = std::exchange(out_of_patience_, false) &&
-                                inventory_.all_complete() && !has_doubted_switch_link(inventory_);
+                                inventory_.all_complete() && !inventory_.has_doubted_switch_link();
   if (context_.workload.busy(Purpose::kReading) && !gives_up_waiting &&
       quiet_revision_ != inventory_.revision()) {
     if (in_force_ && inventory_.revision() != swept_revision_ && !patience_timer_->is_set()) {
@@ -209,24 +198,8 @@ bool SubnetActor::holds_mastership() {
   }
   if (std::exchange(in_charge_, true)) return true;
   context_.reads_tables = true;
-  // A cable moved before now leaves no flag, and routes for its old place could loop, or a host
-  // get another's keys. If discovery had to wait, or had company, there was time for that.
-  const bool had_to_wait = context_.pipeline.counts().retries > 0;
-  const bool may_be_stale = had_to_wait || election_.managers().size() > 1;
-  inventory_.for_each_switch([&](SwitchActor& each) {
-    each.take_charge();
-    each.for_each_cabled_port([&](PortNum number, const Port& port) {
-      if (port.info.state() == PortState::kActive) return;
-      if (may_be_stale && port.peer.is_switch()) {
-        each.queue(Purpose::kReading, Chore::kConfirmLink, number.value());
-      } else if (had_to_wait && port.peer.is_host()) {
-        inventory_.find(port.peer)->queue(Purpose::kReading, Chore::kConfirmLink,
-                                          port.peer_port.value());
-      }
-    });
-  });
-  patrol_.doubt_links();
-  patrol_.start();
+  programmer_.on_new_term();
+  patrol_.take_charge(election_.managers().size() > 1);
   advance_soon();
   return false;
 }
@@ -247,18 +220,17 @@ void SubnetActor::start_pass() {
 
 bool SubnetActor::prepare_switches(const Topology& topology) {
   const Lid top = inventory_.top_lid();
-  std::vector<std::pair<SwitchActor*, std::string>> unfit;
+  std::vector<SwitchActor*> unfit;
   inventory_.for_each_switch([&](SwitchActor& each) {
-    const Result<>& status = each.prepare_path_rebuild(top);
-    if (!status) unfit.emplace_back(&each, status.error().message);
+    if (!each.prepare_path_rebuild(top)) unfit.push_back(&each);
   });
   if (unfit.empty()) return true;
-  fail_sweep(fmt::format("the pass was aborted, since {} {}", unfit.front().first->label(),
-                         unfit.front().second));
+  fail_sweep(fmt::format("the pass was aborted, since {} {}", unfit.front()->label(),
+                         unfit.front()->rebuild_status().error().message));
   // The next pass goes round them, unless the manager sits on one.
-  for (const auto& [actor, reason] : unfit) {
+  for (SwitchActor* actor : unfit) {
     if (actor->standing.present && actor->ref() != topology.manager) {
-      discovery_.bar(*actor, reason, true);
+      discovery_.bar(*actor, actor->rebuild_status().error().message, true);
     }
   }
   return false;

@@ -46,6 +46,7 @@ void SwitchActor::forget_tables() {
   unknown_.set();
   lft_is_unread_ = true;
   row_being_read_ = {};
+  blocks_being_read_ = 0;
   DeviceActor::forget_tables();
 }
 
@@ -63,8 +64,7 @@ void SwitchActor::review_table() {
   const bool idle = is_idle();
   if (std::exchange(was_in_use_, !idle) && idle) forget_tables();
   if (idle || !lft_is_unread_ || !context_.reads_tables) return;
-  lft_reads_left_ = blocks_up_to(top_in_force_);
-  row_being_read_.resize(lft_reads_left_);
+  blocks_being_read_ = lft_reads_left_ = blocks_up_to(top_in_force_);
   queue(Purpose::kReading, Chore::kReadLft, 0, lft_reads_left_);
 }
 
@@ -111,15 +111,19 @@ void SwitchActor::write_top() {
   if (wanted_switch_info() != node().switch_info) queue(Purpose::kWriting, Chore::kWriteSwitchInfo);
 }
 
-void SwitchActor::settle_lft() {
+void SwitchActor::take_last_look() {
+  if (was_in_use_) check_for_changes(Purpose::kWriting);
+}
+
+Lft SwitchActor::settle_lft() {
   wave_owner_.reset();
   wave_ = {};
   was_in_use_ = !is_idle();
-  confirmed_ = wanted_;
   // What lies above the top was not written, and must be before the top rises.
   for (std::size_t block = blocks_up_to(wanted_top_); block < kMaxLftBlocks && !unknown_[block];) {
     unknown_.set(block++);
   }
+  return std::exchange(confirmed_, wanted_);
 }
 
 void SwitchActor::publish_hops(std::shared_ptr<const HopMatrix> matrix) {
@@ -203,9 +207,11 @@ void SwitchActor::complete(Item item, const Smp& smp, const SmpReply& reply) {
 void SwitchActor::take_switch_info(Item item, const SwitchInfo& info) {
   const SwitchInfo before = node().switch_info;
   if (info != before) edit_node().switch_info = info;
-  if (item.chore == Chore::kWriteSwitchInfo) {
+  const bool is_last_look =
+      item.chore == Chore::kReadSwitchInfo && item.purpose == Purpose::kWriting;
+  if (item.chore == Chore::kWriteSwitchInfo || is_last_look) {
     // Traps cannot leave an idle switch, so this is the last warning before its links come up.
-    if (info.get(SwitchInfo::kPortStateChange) && is_idle()) {
+    if (info.get(SwitchInfo::kPortStateChange) && (is_last_look || is_idle())) {
       check_for_changes(Purpose::kReading);
       report_drift();
     }
@@ -233,7 +239,7 @@ void SwitchActor::take_switch_info(Item item, const SwitchInfo& info) {
   if (first_time) return;
   // A link that was not Active may have been moved without its state showing it.
   for_each_cabled_port([&](PortNum number, const Port& port) {
-    if (port.info.state() != PortState::kActive) cable(number).doubt();
+    if (port.info.state() != PortState::kActive) context_.inventory.doubt(*this, number);
     cable(number).rejected = false;
   });
 }
@@ -274,11 +280,13 @@ void SwitchActor::take_lft_block(Item item, const Smp& smp, const SmpReply& repl
   };
   const LftBlock found = in_force(reply.data);
   if (item.chore == Chore::kReadLft) {
-    if (index >= row_being_read_.size()) return;  // forgotten meanwhile
+    if (index >= blocks_being_read_) return;     // forgotten meanwhile
+    row_being_read_.resize(blocks_being_read_);  // only now, or all switches would at once
     row_being_read_[index] = found;
     unknown_[index] = found != reply.data;
     if (--lft_reads_left_ > 0) return;
     confirmed_ = Lft{std::exchange(row_being_read_, {})};
+    blocks_being_read_ = 0;
     lft_is_unread_ = false;
   } else if (!unknown_[index] && found != in_force(confirmed_.block(index))) {
     confirmed_.set_block(index, found);

@@ -37,6 +37,7 @@ class SwitchActor final : public DeviceActor {
 
   /// Gets ready for a pass that routes LIDs up to `top`. A failure says why it cannot take part.
   const Result<>& prepare_path_rebuild(Lid top);
+  const Result<>& rebuild_status() const { return rebuild_status_; }
   InstalledLft installed_lft() const;
   /// It has no link that can carry traffic.
   bool is_idle() const;
@@ -48,8 +49,12 @@ class SwitchActor final : public DeviceActor {
   void write_wave(std::shared_ptr<const void> owner, std::span<const BlockWrite> writes);
   /// Puts the wanted top LID in force. Every block up to it must have been written.
   void write_top();
-  /// Lets the confirmed table share the wanted one's memory, once they are equal.
-  void settle_lft();
+  /// Asks a switch that was already carrying traffic whether it has news, and stops the sweep if
+  /// so.
+  void take_last_look();
+  /// Lets the confirmed table share the wanted one's memory, once they are equal. Returns the
+  /// table that this replaces.
+  Lft settle_lft();
 
   void publish_hops(std::shared_ptr<const HopMatrix> matrix);
   /// Any thread may read this.
@@ -91,6 +96,7 @@ class SwitchActor final : public DeviceActor {
   /// The table has been neither read nor filled since it was forgotten.
   bool lft_is_unread_ = true;
   Lft::Row row_being_read_;
+  std::size_t blocks_being_read_ = 0;
   std::size_t lft_reads_left_ = 0;
   PortsDue ports_due_ = PortsDue::kNone;
   std::shared_ptr<const void> wave_owner_;

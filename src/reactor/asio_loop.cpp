@@ -1,5 +1,7 @@
 #include "weft/reactor/asio_loop.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/posix/stream_descriptor.hpp>
@@ -8,18 +10,50 @@
 #include <asio/steady_timer.hpp>
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <map>
 #include <optional>
 
 namespace weft {
 namespace {
 
+constexpr std::chrono::milliseconds kHandlerWorthLogging{5};
+
+/// Runs a loop's handlers, and remembers the longest.
+class HandlerClock {
+ public:
+  void run(const Task& task) {
+    const TimePoint started = std::chrono::steady_clock::now();
+    const Duration used_before = processor_time();
+    task();
+    const Duration elapsed = std::chrono::steady_clock::now() - started;
+    if (elapsed < std::min<Duration>(longest_.processor, kHandlerWorthLogging)) return;
+    const Duration used = processor_time() - used_before;
+    longest_ = {std::max(longest_.elapsed, elapsed), std::max(longest_.processor, used)};
+    if (elapsed < kHandlerWorthLogging) return;
+    spdlog::debug("A handler took {} us, {} of them on the processor", elapsed.count() / 1000,
+                  used.count() / 1000);
+  }
+
+  HandlerTime longest() const { return longest_; }
+
+ private:
+  static Duration processor_time() {
+    timespec used{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds{used.tv_sec} + Duration{used.tv_nsec};
+  }
+
+  HandlerTime longest_;
+};
+
 /// Moving the deadline later or cancelling it costs no system call: the wait under way is left to
 /// end, and then looks at what is wanted now.
 class AsioTimer final : public Timer {
  public:
-  AsioTimer(asio::io_context& context, Task task)
-      : state_{std::make_shared<State>(context, std::move(task))} {}
+  AsioTimer(asio::io_context& context, HandlerClock& clock, Task task)
+      : state_{std::make_shared<State>(context,
+                                       [&clock, task = std::move(task)] { clock.run(task); })} {}
 
   void fire_after(Duration delay) override {
     state_->deadline = std::chrono::steady_clock::now() + delay;
@@ -64,7 +98,8 @@ class AsioWatch final : public DescriptorWatch {
  public:
   using Descriptor = asio::posix::stream_descriptor;
 
-  explicit AsioWatch(std::shared_ptr<Descriptor> descriptor) : descriptor_{std::move(descriptor)} {}
+  AsioWatch(std::shared_ptr<Descriptor> descriptor, HandlerClock& clock)
+      : descriptor_{std::move(descriptor)}, clock_{clock} {}
   ~AsioWatch() override { descriptor_->release(); }
 
   void when_readable(Task task) override { wait(Descriptor::wait_read, std::move(task)); }
@@ -72,13 +107,14 @@ class AsioWatch final : public DescriptorWatch {
 
  private:
   void wait(Descriptor::wait_type type, Task task) {
-    descriptor_->async_wait(
-        type, [weak = std::weak_ptr{descriptor_}, task = std::move(task)](asio::error_code) {
-          if (!weak.expired()) task();
-        });
+    descriptor_->async_wait(type, [&clock = clock_, weak = std::weak_ptr{descriptor_},
+                                   task = std::move(task)](asio::error_code) {
+      if (!weak.expired()) clock.run(task);
+    });
   }
 
   std::shared_ptr<Descriptor> descriptor_;
+  HandlerClock& clock_;
 };
 
 }  // namespace
@@ -86,6 +122,7 @@ class AsioWatch final : public DescriptorWatch {
 struct AsioLoop::Parts {
   asio::io_context context;
   asio::executor_work_guard<asio::io_context::executor_type> busy{context.get_executor()};
+  HandlerClock clock;
   std::atomic<std::size_t> posted{0};
   std::optional<asio::signal_set> signals;
   std::map<int, Task> signal_tasks;
@@ -94,7 +131,7 @@ struct AsioLoop::Parts {
     signals->async_wait([this](asio::error_code error, int number) {
       if (error) return;
       wait_for_signal();
-      signal_tasks.at(number)();
+      clock.run(signal_tasks.at(number));
     });
   }
 };
@@ -108,7 +145,7 @@ void AsioLoop::post(Task task) {
   parts_->posted.fetch_add(1, std::memory_order_relaxed);
   asio::post(parts_->context, [parts = parts_.get(), task = std::move(task)] {
     parts->posted.fetch_sub(1, std::memory_order_relaxed);
-    task();
+    parts->clock.run(task);
   });
 }
 
@@ -117,8 +154,10 @@ bool AsioLoop::has_posted_tasks() const {
 }
 
 std::unique_ptr<Timer> AsioLoop::make_timer(Task task) {
-  return std::make_unique<AsioTimer>(parts_->context, std::move(task));
+  return std::make_unique<AsioTimer>(parts_->context, parts_->clock, std::move(task));
 }
+
+HandlerTime AsioLoop::longest_handler() const { return parts_->clock.longest(); }
 
 void AsioLoop::run() {
   parts_->context.run();
@@ -146,7 +185,8 @@ Result<std::unique_ptr<DescriptorWatch>> AsioLoop::watch(int descriptor) {
   asio::error_code error;
   watched->assign(descriptor, error);
   if (error) return fail("cannot wait on descriptor {}: {}", descriptor, error.message());
-  return std::unique_ptr<DescriptorWatch>{std::make_unique<AsioWatch>(std::move(watched))};
+  return std::unique_ptr<DescriptorWatch>{
+      std::make_unique<AsioWatch>(std::move(watched), parts_->clock)};
 }
 
 }  // namespace weft

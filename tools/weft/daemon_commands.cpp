@@ -41,6 +41,11 @@ void print_status(const Json& status) {
   row("Ports", fmt::format("{} without a link, {} with one and not Active", count("ports_down"),
                            count("ports_inactive")));
   if (!status.at("last_sweep").is_null()) row("Last sweep", describe_sweep(status["last_sweep"]));
+  // A daemon that has run since before an upgrade does not say.
+  if (const Json longest = status.value("longest_handler_ms", Json{}); !longest.is_null()) {
+    row("Reactor", fmt::format("held for at most {} ms, or {} ms of processor time",
+                               plain(longest.at("elapsed")), plain(longest.at("processor"))));
+  }
   for (const Json& other : status.at("other_managers")) {
     row("Other SM", fmt::format("{}: {}, priority {}", describe_node(other),
                                 plain(other.at("state")), plain(other.at("priority"))));

@@ -217,7 +217,8 @@ class Daemon final : public SubnetObserver {
 
   DaemonFacts facts() const {
     DaemonFacts facts{WEFT_VERSION, port_.label(), configuration_.config_file,
-                      administrator_->multicast().snapshot().read()->problems};
+                      administrator_->multicast().snapshot().read()->problems,
+                      loop_.longest_handler()};
     if (!reload_error_.empty()) facts.problems.push_back(reload_error_);
     return facts;
   }

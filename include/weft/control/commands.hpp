@@ -6,6 +6,7 @@
 
 #include "weft/actors/subnet_manager.hpp"
 #include "weft/control/socket.hpp"
+#include "weft/reactor/handler_time.hpp"
 
 namespace weft {
 
@@ -15,6 +16,7 @@ struct DaemonFacts {
   std::string port;
   std::string config_file;
   std::vector<std::string> problems;
+  HandlerTime longest_handler;
 };
 
 /// Answers the control socket's requests, each a line of JSON with a `command`: `status`, `sweeps`,

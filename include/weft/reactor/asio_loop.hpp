@@ -4,6 +4,7 @@
 
 #include "weft/base/result.hpp"
 #include "weft/reactor/event_loop.hpp"
+#include "weft/reactor/handler_time.hpp"
 
 namespace weft {
 
@@ -35,6 +36,9 @@ class AsioLoop final : public EventLoop {
   Result<std::unique_ptr<DescriptorWatch>> watch(int descriptor);
   /// Lets a long task see that it should give way.
   bool has_posted_tasks() const;
+
+  /// Since the start. Call it on the loop's thread.
+  HandlerTime longest_handler() const;
 
  private:
   struct Parts;

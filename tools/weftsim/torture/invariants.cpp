@@ -20,6 +20,25 @@ bool lids_overlap(const model::DevicePort& one, const model::DevicePort& other) 
   return one.owns(other.lid()) || other.owns(one.lid());
 }
 
+// The end ports that Active links join to the switch of `barrier`, without the link at that port.
+std::set<PortId> live_side(const model::Fabric& fabric, PortId barrier) {
+  std::set<PortId> side{{barrier.device, 0}};
+  for (std::vector<model::DeviceId> open{barrier.device}; !open.empty();) {
+    PortId exit{open.back(), 1};
+    open.pop_back();
+    for (; exit.number <= fabric.device(exit.device).port_count(); ++exit.number) {
+      const auto far = fabric.peer(exit);
+      if (exit == barrier || !far || *far == barrier || fabric.device(far->device).hung ||
+          !fabric.port(exit).is_active() || !fabric.port(*far).is_active()) {
+        continue;
+      }
+      const PortId end = fabric.end_port_of(*far);
+      if (side.insert(end).second && end.number == 0) open.push_back(end.device);
+    }
+  }
+  return side;
+}
+
 }  // namespace
 
 Invariants::Invariants(World& world) : world_{world} {
@@ -80,6 +99,8 @@ void Invariants::check_set(const model::SmpEvent& set) {
   if (set.attribute() == AttributeId::kPortInfo &&
       (set.target.number != 0 || (set.modifier() & 0xFF) == 0)) {
     check_lid(set.target, activates(set));
+  } else if (activates(set)) {
+    check_joined_sides({set.target.device, set.modifier() & 0xFF});
   }
 }
 
@@ -116,6 +137,26 @@ void Invariants::check_lid(PortId end, bool goes_live) {
                          std::ranges::count(reachable_end_ports(fabric, end), other) != 0)) {
       world_.fail(fmt::format("{} and {} share LID {}", fabric.label(end), fabric.label(other),
                               port.lid()));
+    }
+  }
+}
+
+void Invariants::check_joined_sides(PortId exit) {
+  const model::Fabric& fabric = world_.fabric;
+  if (world_.excuses.mistaken_identity || contested_) return;
+  const auto far = fabric.peer(exit);
+  if (!far || !fabric.device(far->device).is_switch() || !fabric.port(exit).is_active() ||
+      !fabric.port(*far).is_active()) {
+    return;
+  }
+  const std::set<PortId> near_side = live_side(fabric, exit);
+  if (near_side.contains({far->device, 0})) return;
+  for (const PortId one : live_side(fabric, *far)) {
+    for (const PortId other : near_side) {
+      if (!lids_overlap(fabric.port(one), fabric.port(other))) continue;
+      world_.fail(fmt::format("activating {} joins {} and {}, which share LID {}",
+                              fabric.label(exit), fabric.label(one), fabric.label(other),
+                              fabric.port(one).lid()));
     }
   }
 }

@@ -16,6 +16,7 @@ class Invariants {
   void check_set(const model::SmpEvent& set);
   void check_writer(const model::SmpEvent& set);
   void check_lid(model::PortId end, bool goes_live);
+  void check_joined_sides(model::PortId exit);
   std::set<Lid> looping_lids(const model::SmpEvent& set) const;
 
   World& world_;
