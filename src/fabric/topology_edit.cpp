@@ -85,7 +85,7 @@ NameFit name_fit(const Node& node, std::string_view name, Guid guid, std::uint64
 NodeRef TopologyEditor::add_switch(std::string description, unsigned port_count, Guid guid) {
   if (guid == Guid{}) guid = Guid{0x0002'C904'0000'0000 + 16 * topology_.switches.size()};
   Node node = fresh_node(NodeType::kSwitch, std::move(description), guid, port_count);
-  node.info.set(NodeInfo::kPartitionCap, 8).set(NodeInfo::kDeviceId, 0xCF08);
+  node.info.set(NodeInfo::kPartitionCap, 8);
   node.switch_info.set(SwitchInfo::kLinearFdbCap, 0xC000)
       .set(SwitchInfo::kMulticastFdbCap, 0x3FFF)
       .set(SwitchInfo::kPartitionEnforcementCap, 32)
@@ -108,8 +108,7 @@ NodeRef TopologyEditor::add_host(std::string description, Guid node_guid, PortNu
                          std::max<unsigned>(port_count, port.value()));
   node.info.set(NodeInfo::kPortGuid, Guid{node_guid.value() + port.value()})
       .set(NodeInfo::kLocalPort, port)
-      .set(NodeInfo::kPartitionCap, 128)
-      .set(NodeInfo::kDeviceId, 0x1017);
+      .set(NodeInfo::kPartitionCap, 128);
   node.ports.push_back(fresh_end_port(port, capability::kClientReregister));
   const NodeRef added = adopt(std::move(node));
   if (!topology_.manager) topology_.manager = added;
