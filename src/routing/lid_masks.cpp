@@ -1,6 +1,8 @@
 #include "routing/lid_masks.hpp"
 
-// Highway compiles this file once for each instruction set and picks one at run time.
+#include <type_traits>
+
+// Highway compiles this file once for each instruction set, and one is picked at run time.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "routing/lid_masks.cpp"
 #ifndef HWY_DISABLED_TARGETS
@@ -71,20 +73,45 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft {
 
-HWY_EXPORT(in_set);
-HWY_EXPORT(equal_to_port);
-HWY_EXPORT(equal_in_both);
+namespace {
+
+// Highway's own dispatch is in its shared library, which spends 5 ms of each program's start on
+// calibrating a timer. A version that was not compiled is null.
+template <class Kernel>
+Kernel widest_kernel(Kernel baseline, [[maybe_unused]] std::type_identity_t<Kernel> ssse3,
+                     [[maybe_unused]] std::type_identity_t<Kernel> avx2,
+                     [[maybe_unused]] std::type_identity_t<Kernel> avx3) {
+#if HWY_ARCH_X86
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
+                        __builtin_cpu_supports("bmi2");
+  const bool has_avx3 = has_avx2 && __builtin_cpu_supports("avx512vl") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  if (avx3 != nullptr && has_avx3) return avx3;
+  if (avx2 != nullptr && has_avx2) return avx2;
+  if (ssse3 != nullptr && __builtin_cpu_supports("ssse3")) return ssse3;
+#endif
+  return baseline;
+}
+
+}  // namespace
+
+#define WEFT_WIDEST(kernel)                                                                      \
+  widest_kernel(&HWY_STATIC_DISPATCH(kernel), HWY_CHOOSE_SSSE3(kernel), HWY_CHOOSE_AVX2(kernel), \
+                HWY_CHOOSE_AVX3(kernel))
 
 LidMask lids_leaving_by(const LftBlock& block, const PortBits& ports) {
-  return HWY_DYNAMIC_DISPATCH(in_set)(block.data(), ports);
+  static const auto kernel = WEFT_WIDEST(in_set);
+  return kernel(block.data(), ports);
 }
 
 LidMask lids_leaving_by(const LftBlock& block, std::uint8_t port) {
-  return HWY_DYNAMIC_DISPATCH(equal_to_port)(block.data(), port);
+  static const auto kernel = WEFT_WIDEST(equal_to_port);
+  return kernel(block.data(), port);
 }
 
 LidMask lids_differing(const LftBlock& left, const LftBlock& right) {
-  return ~HWY_DYNAMIC_DISPATCH(equal_in_both)(left.data(), right.data());
+  static const auto kernel = WEFT_WIDEST(equal_in_both);
+  return ~kernel(left.data(), right.data());
 }
 
 }  // namespace weft
