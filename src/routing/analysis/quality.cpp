@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <random>
+#include <span>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -107,44 +108,69 @@ class PermutationTraffic {
   std::size_t host_count() const { return hosts_.size(); }
 
   double mean_share(const std::vector<std::uint32_t>& partners) {
-    flows_.assign(exits_.size(), 0);
-    crossed_.clear();
-    path_ends_.clear();
     // Going by destination reads each table from start to end, which the caches reward.
-    std::vector<SwitchIndex> sources(hosts_.size());
+    std::vector<Packet> packets(hosts_.size());
     for (std::size_t host = 0; host < hosts_.size(); ++host)
-      sources[partners[host]] = hosts_[host].last_hop.from;
-    for (std::size_t host = 0; host < hosts_.size(); ++host) send(sources[host], hosts_[host]);
-    for (const std::uint32_t exit : crossed_) ++flows_[exit];
-    double shares = 0;
-    std::size_t at = 0;
-    for (const std::size_t end : path_ends_) {
-      std::uint32_t sharing = 1;
-      for (; at < end; ++at) sharing = std::max(sharing, flows_[crossed_[at]]);
-      shares += 1.0 / sharing;
+      packets[partners[host]] = {partners[host], {hosts_[host].last_hop.from}};
+    crossings_.clear();
+    sharing_.assign(hosts_.size(), 0);
+    for (std::size_t first = 0; first < packets.size(); first += kPacketsAbreast) {
+      send(std::span{packets}.subspan(first, std::min(kPacketsAbreast, packets.size() - first)));
     }
+    flows_.assign(exits_.size(), 0);
+    for (const Crossing& crossing : crossings_) ++flows_[crossing.exit];
+    for (const auto& [target, exit] : crossings_)
+      sharing_[target] = std::max(sharing_[target], flows_[exit]);
+    double shares = 0;
+    for (const std::uint32_t sharing : sharing_) shares += sharing == 0 ? 0 : 1.0 / sharing;
     return shares / static_cast<double>(hosts_.size());
   }
 
  private:
-  // A flow that does not arrive is left out, and so gets nothing.
-  void send(SwitchIndex at, const DeliveredLid& target) {
-    const std::size_t start = crossed_.size();
-    while (at < routes_.lfts.size() && crossed_.size() - start < routes_.lfts.size()) {
-      const PathHop hop{at, routes_.lfts[at].port(target.lid)};
-      if (hop == target.last_hop) return path_ends_.push_back(crossed_.size());
-      crossed_.push_back(exits_.of(hop));
-      at = exits_.next_switch(hop);
+  static constexpr std::size_t kPacketsAbreast = 256;
+
+  struct Packet {
+    std::uint32_t target = 0;
+    PathHop hop;
+  };
+  struct Crossing {
+    std::uint32_t target;
+    std::uint32_t exit;
+  };
+
+  // They move a hop at a time, so that their cache misses overlap. A flow that does not arrive is
+  // left out, and so gets nothing.
+  void send(std::span<Packet> packets) {
+    const auto start = std::ssize(crossings_);
+    const std::vector<Lft>& lfts = routes_.lfts;
+    for (std::size_t hops = 0; hops < lfts.size() && !packets.empty(); ++hops) {
+      for (auto& [target, hop] : packets) {
+        if (hop.from < lfts.size()) hop.port = lfts[hop.from].port(hosts_[target].lid);
+      }
+      std::size_t moving = 0;
+      for (const auto [target, hop] : packets) {
+        if (hop.from >= lfts.size()) continue;
+        if (hop == hosts_[target].last_hop) {
+          sharing_[target] = 1;
+          continue;
+        }
+        crossings_.push_back({target, exits_.of(hop)});
+        packets[moving++] = {target, {exits_.next_switch(hop)}};
+      }
+      packets = packets.first(moving);
     }
-    crossed_.resize(start);
+    const auto is_lost = [&](const Crossing& crossing) { return sharing_[crossing.target] == 0; };
+    crossings_.erase(std::remove_if(crossings_.begin() + start, crossings_.end(), is_lost),
+                     crossings_.end());
   }
 
   const Routes& routes_;
   const ExitIndex& exits_;
   std::vector<DeliveredLid> hosts_;
   std::vector<std::uint32_t> flows_;
-  std::vector<std::uint32_t> crossed_;
-  std::vector<std::size_t> path_ends_;
+  std::vector<Crossing> crossings_;
+  /// By destination: the most flows on a link of the path to it, or 0 if nothing arrives.
+  std::vector<std::uint32_t> sharing_;
 };
 
 void measure_bandwidth(const Routes& routes, const ExitIndex& exits, RouteQuality& quality) {
