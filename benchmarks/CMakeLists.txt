@@ -2,7 +2,7 @@ find_package(benchmark REQUIRED)
 
 if(WEFT_PROGRAMS)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  set(library weft::sa)
+  set(library weft::sa weft::model)
 else()
   set(sources main.cpp routing_benchmark.cpp)
   set(library weft::routing)
