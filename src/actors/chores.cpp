@@ -32,6 +32,7 @@ void ChoreList::finish(Purpose purpose) {
 }
 
 void ChoreList::clear() {
+  if (open_ == decltype(open_){}) return;
   runs_.clear();
   for (std::size_t purpose = 0; purpose < kPurposes; ++purpose) {
     workload_.finish(static_cast<Purpose>(purpose), std::exchange(open_[purpose], 0));

@@ -30,15 +30,13 @@ Node& DeviceActor::edit_node() {
 }
 
 std::optional<DrPath> DeviceActor::path() const {
-  std::array<PortNum, DrPath::kMaxHops> backwards;
-  std::size_t hops = 0;
+  std::array<std::uint8_t, DrPath::kMaxHops> exits;
+  std::size_t first = exits.size();
   for (const DeviceActor* at = this; at->standing.parent != nullptr; at = at->standing.parent) {
-    if (hops == backwards.size()) return std::nullopt;
-    backwards[hops++] = at->standing.parent_port;
+    if (first == 0) return std::nullopt;
+    exits[--first] = at->standing.parent_port.value();
   }
-  std::optional<DrPath> route = DrPath{};
-  while (hops > 0) route = route->through(backwards[--hops]);
-  return route;
+  return DrPath{std::span{exits}.subspan(first)};
 }
 
 std::size_t DeviceActor::depth() const {
@@ -130,8 +128,9 @@ bool DeviceActor::build(Item item, Smp& smp) {
   const bool overtaken = context_.planned_revision != context_.inventory.revision();
   if (item.purpose == Purpose::kWriting && overtaken) return false;
   smp.tag = item.tag();
+  if (!compose(item, smp)) return false;
   const std::optional<DrPath> route = path_now(smp);
-  if (!route || !compose(item, smp)) return false;
+  if (!route) return false;
   smp.path = *route;
   smp.m_key = key_for_attempt(smp.attempt);
   return smp.method == Method::kGet || context_.may_write || item.chore == Chore::kSendSmCommand;

@@ -13,8 +13,8 @@ bool is_reached_through(const DeviceActor& device, const DeviceActor& parent, Po
 std::vector<DeviceActor*> switches_behind(const Inventory& inventory, DeviceActor& root);
 
 /// Finds new routes for `orphan`, whose link to its parent is gone, and for those behind it.
-/// Returns the devices that no link leads to any more.
-std::vector<DeviceActor*> mend_directed_routes(const Inventory& inventory, DeviceActor& orphan);
+/// Returns the devices that are out of reach, cut off from all the others.
+std::vector<DeviceActor*> mend_directed_routes(Inventory& inventory, DeviceActor& orphan);
 
 /// Takes a new link into the tree if that makes the way to `device` shorter.
 void shorten_directed_route(DeviceActor& device, DeviceActor& neighbour, PortNum neighbour_port);

@@ -74,10 +74,7 @@ void Discovery::stop() {
   announcing_ = false;
 }
 
-void Discovery::restart() {
-  stop();
-  prober_.probe_local_port();
-}
+void Discovery::start() { prober_.probe_local_port(); }
 
 bool Discovery::may_announce() {
   return announcing_ && findings_.devices_found + findings_.devices_lost < kChangesLoggedPerSweep;

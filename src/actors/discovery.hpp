@@ -18,8 +18,9 @@ class Discovery final : public DeviceReports {
  public:
   Discovery(DeviceContext& context, LinkPolicy& link_policy);
 
-  /// Forgets the fabric, and finds it again from the local port.
-  void restart();
+  /// Finds the fabric from the local port.
+  void start();
+  /// Forgets it.
   void stop();
   /// Takes up what had to wait for the reads to go quiet. True if that started further reads.
   bool settle();

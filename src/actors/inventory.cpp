@@ -46,6 +46,8 @@ std::vector<NodeRef> Inventory::slots() const {
 
 DeviceActor& Inventory::slot_for(DeviceContext& context, const NodeInfo& info) {
   const bool is_switch = info.get(NodeInfo::kNodeType) == NodeType::kSwitch;
+  // Growing it step by step would end in one long rehash.
+  if (by_guid_.size() == kPortsPerSlice) by_guid_.reserve(kMaxUnicastLid.value());
   DeviceActor*& slot = by_guid_[info.get(NodeInfo::kPortGuid)];
   if (slot != nullptr && slot->ref().is_switch() == is_switch) return *slot;
   if (slot != nullptr) slot->edit_node() = {};
@@ -135,7 +137,6 @@ bool Inventory::has_doubted_switch_link() {
 }
 
 void Inventory::remove(DeviceActor& device) {
-  device.for_each_cabled_port([&](PortNum number, const Port&) { unlink(device, number); });
   DeviceActor::Standing& standing = device.standing;
   standing.present = false;
   standing.parent = nullptr;
@@ -152,12 +153,14 @@ void Inventory::remove(DeviceActor& device) {
 }
 
 void Inventory::clear() {
-  for_each_device([this](DeviceActor& device) { remove(device); });
-  for (const auto& [guid, device] : by_guid_) {
-    device->edit_node().lid = kNoLid;
-    device->forget_wanted_blocks();
+  for (const NodeRef ref : slots()) {
+    DeviceActor& device = *find_even_if_absent(ref);
+    if (device.standing.present) remove(device);
+    if (device.node().lid != kNoLid) device.edit_node().lid = kNoLid;
+    device.forget_wanted_blocks();
+    device.standing.in_sweep = false;
   }
-  end_sweep();
+  in_sweep_.clear();
 }
 
 void Inventory::mark_complete(DeviceActor& device) {

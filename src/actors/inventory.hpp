@@ -42,15 +42,11 @@ class Inventory {
     }
   }
   template <class Visit>
-  void for_each_host(Visit&& visit) const {
+  void for_each_device(Visit&& visit) const {
+    for_each_switch(visit);
     for (const auto& each : hosts_) {
       if (each->standing.present) visit(*each);
     }
-  }
-  template <class Visit>
-  void for_each_device(Visit&& visit) const {
-    for_each_switch(visit);
-    for_each_host(visit);
   }
 
   /// Adds a device found behind `parent`, or the local one if that is null. It is not yet linked.
@@ -62,7 +58,7 @@ class Inventory {
   void doubt(DeviceActor& device, PortNum port);
   /// Until it is known where such a cable leads, a Set that crosses it may reach another switch.
   bool has_doubted_switch_link();
-  /// Unlinks it too. Devices whose route led through it are the caller's to mend.
+  /// Whatever it is still linked to must be removed with it.
   void remove(DeviceActor& device);
   /// Forgets the fabric, and the LIDs and blocks that its devices were given.
   void clear();

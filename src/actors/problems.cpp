@@ -12,6 +12,7 @@ void Problems::raise(const Subject& subject, std::string text) {
 }
 
 void Problems::resolve_all(Topic topic, Guid device) {
+  if (open_.empty()) return;
   open_.erase(open_.lower_bound({topic, device, kManagementPort}),
               open_.upper_bound({topic, device, kNoPort}));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "actors/letting_go.hpp"
 #include "weft/routing/repair.hpp"
 
 namespace weft {
@@ -109,9 +110,16 @@ void RoutePlanner::cancel_if_overtaken() {
 void RoutePlanner::reset() {
   ++term_;
   stop_.request_stop();
-  routes_.reset();
-  being_installed_.reset();
-  untidy_.reset();
+  let_go(workers_, std::move(routes_));
+  let_go(workers_, std::move(being_installed_));
+  let_go(workers_, std::move(untidy_));
+}
+
+void RoutePlanner::publish_hops(std::shared_ptr<const HopMatrix> matrix) {
+  context_.inventory.for_each_switch([&](SwitchActor& each) {
+    if (each.ref().index < matrix->switch_count) each.publish_hops(matrix);
+  });
+  let_go(workers_, std::exchange(hops_, std::move(matrix)));
 }
 
 void RoutePlanner::tidy_up(TopologyPtr topology) {
@@ -135,13 +143,11 @@ void RoutePlanner::tidy_up(TopologyPtr topology) {
                 needs_hops ? std::make_shared<const HopMatrix>(hop_matrix(*routes->topology))
                            : nullptr};
       },
-      [this, before = routes_](Tidied tidied) {
+      [this, before = routes_](Tidied tidied) mutable {
         tidying_ = false;
         if (routes_ == before && !planning_) being_installed_ = routes_ = std::move(tidied.first);
-        const auto& matrix = tidied.second;
-        context_.inventory.for_each_switch([&](SwitchActor& each) {
-          if (matrix && each.ref().index < matrix->switch_count) each.publish_hops(matrix);
-        });
+        let_go(workers_, std::move(before));
+        if (tidied.second) publish_hops(std::move(tidied.second));
         if (untidy_ && !planning_) tidy_up(std::move(untidy_));
       });
 }

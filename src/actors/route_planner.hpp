@@ -42,10 +42,13 @@ class RoutePlanner {
   void tidy_up(TopologyPtr topology);
 
  private:
+  void publish_hops(std::shared_ptr<const HopMatrix> matrix);
+
   Workers& workers_;
   DeviceContext& context_;
   RoutesPtr routes_;
   RoutesPtr being_installed_;
+  std::shared_ptr<const HopMatrix> hops_;
   std::uint64_t routed_graph_ = 0;
   std::uint64_t planning_graph_ = 0;
   std::uint64_t tidied_backbone_ = 0;

@@ -53,7 +53,7 @@ void SubnetActor::rediscover() {
   phase_ = Phase::kStopped;
   in_charge_ = context_.reads_tables = has_unfinished_devices_ = false;
   context_.multicast_top.reset();
-  in_force_.reset();
+  let_go(workers_, std::move(in_force_));
   resweep_started_.reset();
   planner_.reset();
   registrar_.reset();
@@ -66,12 +66,20 @@ void SubnetActor::rediscover() {
   loop_.post([this, term = ++term_] {
     if (term != term_) return;
     discovery_.stop();
-    publish_view();
-    registrar_.load([this, term] {
-      if (term != term_) return;
-      phase_ = Phase::kWatching;
-      discovery_.restart();
-    });
+    start_term(term);
+  });
+}
+
+void SubnetActor::start_term(std::uint64_t term) {
+  if (term != term_) return;
+  if (inventory_.publish_some(context_.options->ports)) {
+    return loop_.post([this, term] { start_term(term); });
+  }
+  publish_view();
+  registrar_.load([this, term] {
+    if (term != term_) return;
+    phase_ = Phase::kWatching;
+    discovery_.start();
   });
 }
 
@@ -116,7 +124,9 @@ void SubnetActor::watch() {
   }
   const bool has_work = inventory_.revision() != swept_revision_;
   if (has_work) sweep_.open(patrol_.cause());
-  if (!reads_are_quiet() || !has_link() || !holds_mastership()) return;
+  if (!reads_are_quiet()) return;
+  if (inventory_.publish_some(context_.options->ports)) return advance_soon();
+  if (!has_link() || !holds_mastership()) return;
 
   // With its only neighbour turned away, a host has no subnet to bring up.
   const bool is_alone = inventory_.device_count() == 1 && !inventory_.local()->ref().is_switch();
@@ -129,7 +139,6 @@ void SubnetActor::watch() {
   }
   // What a switch holds is known only once the last Sets of an overtaken sweep have ended.
   if (planner_.is_planning() || context_.workload.busy(Purpose::kWriting)) return;
-  if (inventory_.publish_some(context_.options->ports)) return advance_soon();
   if (!registrar_.has_work()) return start_pass();
   phase_ = Phase::kAssigningLids;
   registrar_.assign_lids(inventory_.snapshot(context_.options->ports), election_.has_followed(),

@@ -46,6 +46,7 @@ class SubnetActor {
     kProgramming,
   };
 
+  void start_term(std::uint64_t term);
   void advance();
   void watch();
   bool reads_are_quiet();

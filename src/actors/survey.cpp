@@ -15,7 +15,7 @@ class Surveyor {
                 }},
         done_{std::move(done)} {
     fabric_.context.reads_tables = true;
-    fabric_.discovery.restart();
+    fabric_.discovery.start();
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -14,6 +15,13 @@ namespace weft {
 class DrPath {
  public:
   static constexpr std::size_t kMaxHops = 63;
+
+  DrPath() = default;
+  /// At most `kMaxHops` of them.
+  explicit DrPath(std::span<const std::uint8_t> exits)
+      : hops_{static_cast<std::uint8_t>(exits.size())} {
+    std::copy(exits.begin(), exits.end(), exits_.begin());
+  }
 
   /// One hop further, or nothing if an SMP cannot go that far.
   std::optional<DrPath> through(PortNum exit) const {

@@ -272,6 +272,30 @@ TEST_F(BringUp, ComesUpThroughLossAndOneDeepQueues) {
   EXPECT_GT(sm->counters().retries, 0);
 }
 
+TEST_F(BringUp, AFabricOfManySlicesIsResweptWholeAndSurvivesTheManagersUplink) {
+  SimFabric fabric{"tree3:16"};
+  SimManager sm{fabric, without_timer()};
+  ASSERT_TRUE(sm.falls_quiet_within(20s));
+  fabric.counters = {};
+  sm->resweep();
+  ASSERT_TRUE(sm.falls_quiet_within(20s));
+  EXPECT_EQ(fabric.counters.of(AttributeId::kNodeInfo).gets, 3 * 1024);
+  EXPECT_EQ(sm.sweeps().size(), 2);
+
+  fabric.unplug(fabric.at("sw0000[9]"));
+  ASSERT_TRUE(sm.falls_quiet_within(20s));
+  unsigned longest_route = 0;
+  fabric.on_request = [&](const SmpEvent& smp) {
+    if (smp.attribute() == AttributeId::kSwitchInfo) {
+      longest_route = std::max<unsigned>(longest_route, smp.request.get(Mad::kHopCount));
+    }
+    return true;
+  };
+  sm->resweep();
+  ASSERT_SETTLES(sm);
+  EXPECT_EQ(longest_route, 6);  // to the other pods, past the switch that lost the link
+}
+
 TEST_F(BringUp, HopTablesFollowTheFabric) {
   SimFabric fabric{"torus:5:1"};
   SimManager sm{fabric};

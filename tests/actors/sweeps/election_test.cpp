@@ -1,3 +1,5 @@
+#include <set>
+
 #include "actors/sweeps/support.hpp"
 
 namespace weft::model {
@@ -85,6 +87,29 @@ TEST_F(Election, AHealedSplitEndsWithOneMasterAndUniqueLids) {
   ASSERT_SETTLES(strong);
   EXPECT_EQ(strong.health().end_ports, 12);
   EXPECT_GE(fabric.port(fabric.hosts()[1]).reregistrations, 2);
+}
+
+TEST_F(Election, LiveHostsGiveUpClashingLidsBeforeTheHalvesAreJoined) {
+  SimFabric fabric{"mesh:4:2"};
+  const PortId bridge = fabric.between("sw0001", "sw0002");
+  fabric.unplug(bridge);
+  SimManager survivor{fabric};
+  ASSERT_SETTLES(survivor);
+  {
+    SimManager other{fabric, fabric.hosts().back()};
+    ASSERT_SETTLES(other);
+  }
+  std::set<Lid> lids_when_joined;
+  fabric.on_set = [&](const SmpEvent&) {
+    if (!fabric.port(bridge).is_active() || !lids_when_joined.empty()) return;
+    for (const PortId end : reachable_end_ports(fabric, survivor.port())) {
+      lids_when_joined.insert(fabric.port(end).lid());
+    }
+  };
+  fabric.replug(bridge);
+  ASSERT_SETTLES(survivor);
+  EXPECT_EQ(lids_when_joined.size(), 12);
+  EXPECT_EQ(fabric.port(fabric.hosts().back()).reregistrations, 2);
 }
 
 TEST_F(Election, AManagerWithAnotherSmKeyIsNamedAndGetsNothing) {
