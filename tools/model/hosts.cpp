@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "model/health.hpp"
 #include "weft/wire/mc_member_record.hpp"
+#include "weft/wire/mgid.hpp"
 
 namespace weft::model {
 namespace {
@@ -183,6 +185,30 @@ std::map<Gid, std::vector<PortId>> Hosts::wishes() const {
     }
   }
   return groups;
+}
+
+std::optional<std::string> Hosts::undelivered(std::vector<PortId> side) const {
+  std::ranges::sort(side);
+  for (auto [gid, members] : wishes()) {
+    std::erase_if(members, [&](PortId host) { return !std::ranges::binary_search(side, host); });
+    const std::string group = "group " + mgid::to_string(gid);
+    for (const PortId sender : members) {
+      const auto mlid = mlid_of(sender, gid);
+      if (!mlid) return fmt::format("{} has not been let into {}", fabric_.label(sender), group);
+      // Tracing from every member would cost the square of the group's size.
+      if (sender != members.front() && sender != members.back()) continue;
+      const Result<std::vector<PortId>> receivers = multicast_receivers(fabric_, sender, *mlid);
+      if (!receivers) return receivers.error().message;
+      for (const PortId member : members) {
+        const auto [first, end] = std::equal_range(receivers->begin(), receivers->end(), member);
+        if (member == sender || (end - first == 1 && mlid_of(member, gid) == mlid)) continue;
+        return fmt::format("{} gets {} copies of what {} sends to {} (MLID {:#x})",
+                           fabric_.label(member), end - first, fabric_.label(sender), group,
+                           mlid->value());
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 std::size_t Hosts::waiting() const {

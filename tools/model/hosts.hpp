@@ -31,6 +31,8 @@ class Hosts {
   std::optional<Lid> mlid_of(PortId host, Gid mgid) const;
   /// The hosts that want to be in each group.
   std::map<Gid, std::vector<PortId>> wishes() const;
+  /// Says what is wrong, unless each group's packets reach its members among `side` once each.
+  std::optional<std::string> undelivered(std::vector<PortId> side) const;
   /// Joins that have not been accepted, and leaves that have not been answered.
   std::size_t waiting() const;
 

@@ -12,9 +12,6 @@
 namespace weft::sim {
 namespace {
 
-/// A longer body would soon outgrow the socket's buffer, so it travels in a passed memory file.
-constexpr std::size_t kInlineBytes = 4096;
-
 struct Frame {
   std::int32_t code;
   std::uint32_t size;

@@ -17,8 +17,8 @@ inline constexpr const char* kPortVariable = "WEFTSIM_PORT";
 
 /// The code of a client's message. A reply's code is a result, or a negated `errno`.
 enum Request : std::int32_t {
-  /// The port. The connection becomes the descriptor and carries MADs back, so replies go by the
-  /// socket that is passed along.
+  /// The port. The connection becomes the descriptor and carries MADs back, several to a message,
+  /// so replies go by the socket that is passed along. The first passes a `WriteRing`'s file.
   kOpenUmad,
   /// The port. IsSM stays set while the connection lasts.
   kOpenIssm,
@@ -31,10 +31,12 @@ enum Request : std::int32_t {
   kUnregisterAgent,
   /// What the program wrote.
   kWrite,
-  /// The same, with no reply.
-  kWriteAhead,
+  /// There are writes in the ring. It has no reply.
+  kWake,
 };
 
+/// A longer body would soon outgrow the socket's buffer, so it travels in a passed memory file.
+inline constexpr std::size_t kInlineBytes = 20 << 10;
 inline constexpr char kWordEnd = '\0';
 inline constexpr std::int32_t kSysfsFile = 0;
 inline constexpr std::int32_t kSysfsDirectory = 1;

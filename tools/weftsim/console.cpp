@@ -44,7 +44,7 @@ Result<model::PortId> Console::end_port_named(Words words) const {
   return fabric_.end_port_of(*port);
 }
 
-Reply Console::run(Words words) {
+Reply Console::run(Words words, const Task& catch_up) {
   const std::string_view command = words.empty() ? "" : words[0];
   const Words rest = words.subspan(words.empty() ? 0 : 1);
   if (command == "health" && rest.size() >= 2) return health(rest);
@@ -66,6 +66,8 @@ Reply Console::run(Words words) {
   if (const Result<> done = inject_fault(fabric_, hosts_, rest); !done) {
     return {kExitBadUsage, done.error().message};
   }
+  // No program could see the fault while the model was busy making it.
+  catch_up();
   last_fault_ = fabric_.now();
   return {};
 }
@@ -78,9 +80,13 @@ Reply Console::health(Words words) const {
                                                              .switch_pairs = words[0] == "1",
                                                              .manager_pairs = false,
                                                              .credit_loops = words[1] == "1"});
-  if (health.is_healthy()) return {0, fmt::format("healthy: {} end ports\n", health.end_ports)};
+  std::vector<std::string> faults = health.faults();
+  if (auto fault = hosts_.undelivered(reachable_end_ports(fabric_, *start))) {
+    faults.push_back(*std::move(fault));
+  }
+  if (faults.empty()) return {0, fmt::format("healthy: {} end ports\n", health.end_ports)};
   Reply reply{kExitUnhealthy};
-  for (const std::string& fault : health.faults()) reply.text += fault + "\n";
+  for (const std::string& fault : faults) reply.text += fault + "\n";
   return reply;
 }
 

@@ -26,7 +26,8 @@ class Console {
   Console(model::Fabric& fabric, model::PortId home)
       : fabric_{fabric}, home_{home}, hosts_{fabric} {}
 
-  Reply run(Words words);
+  /// `catch_up` brings the model's clock up to real time.
+  Reply run(Words words, const Task& catch_up);
   /// The counters as JSON, with times in milliseconds since they were last reset.
   std::string stats() const;
 

@@ -12,6 +12,7 @@ using model::PortId;
 using std::chrono::milliseconds;
 
 constexpr std::uint64_t kMostRepeats = 100'000;
+constexpr std::uint64_t kMostJoins = 2'000'000;
 
 /// A command's arguments, sorted by kind.
 struct FaultCall {
@@ -115,6 +116,25 @@ Result<> join_broadcast(FaultCall& call) {
   return {};
 }
 
+Result<> join_groups(FaultCall& call) {
+  std::vector<PortId> hosts = call.fabric.hosts();
+  const std::uint64_t count = call.numbers[0];
+  const std::uint64_t size = call.numbers[1];
+  if (size > hosts.size()) return fail("there are only {} hosts", hosts.size());
+  if (count > kMostRepeats || count * size > kMostJoins) {
+    return fail("COUNT may be {} at most, and COUNT times SIZE {}", kMostRepeats, kMostJoins);
+  }
+  // The same command picks the same members, whatever the fabric has been through.
+  model::Random random{count};
+  for (std::uint64_t group = 1; group <= count; ++group) {
+    for (std::size_t member = 0; member < size; ++member) {
+      std::swap(hosts[member], hosts[member + random.below(hosts.size() - member)]);
+      call.hosts.join(hosts[member], {model::kBroadcastMgid.prefix, Guid{group}});
+    }
+  }
+  return {};
+}
+
 Result<> change_setting(FaultCall& call) {
   for (const Setting& setting : settings()) {
     if (call.texts[0] == setting.name) return setting.apply(call.fabric.conditions, call.texts[1]);
@@ -139,6 +159,7 @@ constexpr FaultKind kFaultKinds[] = {
     {"protect", "DEVICE KEY LEVEL LEASE", "Set an M_Key behind the manager's back", protect_device},
     {"trap", "DEVICE NUMBER COUNT MS", "Raise a trap again and again", raise_traps},
     {"join", "", "Every host joins the IPoIB broadcast group, as Linux does", join_broadcast},
+    {"groups", "COUNT SIZE", "Random hosts create and join so many IPoIB groups", join_groups},
     {"set", "NAME VALUE", "Change a condition: any option of run, such as loss", change_setting},
 };
 

@@ -16,6 +16,9 @@ namespace {
 
 /// From one client in one turn, so that none starves the others.
 constexpr unsigned kMessagesPerTurn = 64;
+constexpr unsigned kWritesPerLookAtTheClock = 16;
+/// While programs write, looking at their rings this often costs less than being woken.
+constexpr std::chrono::microseconds kRingPollPeriod{20};
 
 std::optional<model::PortId> attachment(const model::Fabric& fabric, std::string_view numbers) {
   const auto parts = split(numbers, ":");
@@ -40,24 +43,39 @@ Server::Server(model::Fabric& fabric, Console& console, OwnedFd listener, std::s
   prctl(PR_SET_TIMERSLACK, 1000);
 }
 
-void Server::catch_up() {
-  const TimePoint real{std::chrono::steady_clock::now() - started_};
-  fabric_.run_for(real - fabric_.now());
+TimePoint Server::real_time() const {
+  return TimePoint{std::chrono::steady_clock::now() - started_};
+}
+
+void Server::catch_up() { fabric_.run_for(real_time() - fabric_.now()); }
+
+bool Server::take_writes(Client& client) {
+  unsigned count = 0;
+  for (; client.umad && count < WriteRing::kSlots && client.umad->take_write(); ++count) {
+    if (count % kWritesPerLookAtTheClock == kWritesPerLookAtTheClock - 1) catch_up();
+  }
+  return count > 0;
 }
 
 void Server::run_until_readable(int wake) {
   std::vector<pollfd> watched;
   while (true) {
+    bool programs_are_writing = false;
+    for (Client& client : clients_) programs_are_writing |= take_writes(client);
     catch_up();
     watched = {{wake, POLLIN, 0}, {listener_.get(), POLLIN, 0}};
     for (Client& client : clients_) {
       if (client.umad) client.umad->flush();
+      if (client.umad && !programs_are_writing)
+        programs_are_writing = !client.umad->request_waking();
       const bool is_full = client.umad && client.umad->has_backlog();
       watched.push_back(
           {client.socket.get(), static_cast<short>(POLLIN | (is_full ? POLLOUT : 0)), 0});
     }
-    const auto due = fabric_.clock().next_due();
-    const auto wait = due ? (*due - fabric_.now()).count() : 0;
+    auto due = fabric_.clock().next_due();
+    if (programs_are_writing)
+      due = std::min(due.value_or(TimePoint::max()), fabric_.now() + kRingPollPeriod);
+    const auto wait = due ? std::max(*due - real_time(), Duration::zero()).count() : 0;
     const timespec timeout{wait / 1'000'000'000, wait % 1'000'000'000};
     if (ppoll(watched.data(), watched.size(), due ? &timeout : nullptr, nullptr) <= 0) continue;
     catch_up();
@@ -77,7 +95,9 @@ void Server::run_until_readable(int wake) {
 bool Server::read_from(Client& client) {
   for (unsigned count = 0; count < kMessagesPerTurn; ++count) {
     auto request = receive_message(client.socket.get(), Wait::kNo);
-    if (!request) return errno == EAGAIN;
+    if (!request && errno == EAGAIN) return true;
+    take_writes(client);
+    if (!request) return false;
     handle(client, std::move(*request));
   }
   return true;
@@ -89,7 +109,7 @@ void Server::handle(Client& client, Message request) {
   const auto end = words.empty() ? std::nullopt : attachment(fabric_, words[0]);
   Reply reply{-ENODEV};
   if (request.code == kCommand) {
-    reply = console_.run(words);
+    reply = console_.run(words, [this] { catch_up(); });
   } else if (request.code == kOpenUmad && end) {
     client.umad.emplace(fabric_, *end, client.socket.get(), std::move(request.passed));
     return;

@@ -23,7 +23,10 @@ class Server {
     std::optional<model::Issm> issm;
   };
 
+  TimePoint real_time() const;
   void catch_up();
+  /// Empties the client's ring. False if there was nothing in it.
+  bool take_writes(Client& client);
   /// False once the client has gone.
   bool read_from(Client& client);
   void handle(Client& client, Message request);

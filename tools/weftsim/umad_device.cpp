@@ -8,8 +8,9 @@
 namespace weft::sim {
 namespace {
 
-/// Linux drops what arrives beyond this, timeouts excepted.
-constexpr std::size_t kMaxBacklog = 200'000;
+/// Linux drops what arrives beyond 200,000 MADs, timeouts excepted. This counts full messages.
+constexpr std::size_t kMaxBacklog =
+    200'000 / (kInlineBytes / (sizeof(ib_user_mad_hdr) + Mad::kSize));
 
 constexpr Bits kGidPrefixBits{0, 64};
 constexpr Bits kGidGuidBits{64, 64};
@@ -52,17 +53,19 @@ UmadDevice::UmadDevice(model::Fabric& fabric, model::PortId end, int socket, Own
       replies_{std::move(replies)},
       descriptor_{fabric, end,
                   [this](unsigned agent, const Arrival& arrival) { deliver(agent, arrival); }} {
-  send_message(replies_.get(), Wait::kNo, 0, {});
+  const OwnedFd file = WriteRing::new_file();
+  ring_ = WriteRing::map(file);
+  send_message(replies_.get(), Wait::kNo, ring_ ? 0 : -errno, {}, file.get());
 }
 
 void UmadDevice::handle(const Message& request) {
   int result = -EINVAL;
-  if (request.code == kWrite || request.code == kWriteAhead) result = write(request.body);
+  if (request.code == kWrite) result = write(request.body);
   if (request.code == kRegisterAgent) result = register_agent(request.body);
   if (request.code == kUnregisterAgent) {
     result = -descriptor_.unregister_agent(from_bytes<std::uint32_t>(request.body));
   }
-  if (request.code != kWriteAhead) send_message(replies_.get(), Wait::kNo, result, {});
+  if (request.code != kWake) send_message(replies_.get(), Wait::kNo, result, {});
 }
 
 int UmadDevice::register_agent(std::string_view request) {
@@ -91,7 +94,13 @@ void UmadDevice::deliver(unsigned agent, const Arrival& arrival) {
   header.id = agent;
   header.status = arrival.timed_out ? ETIMEDOUT : 0;
   header.length = static_cast<std::uint32_t>(sizeof header + arrival.bytes.size());
-  backlog_.emplace_back(bytes_of(header))
+  if (!backlog_.empty() && backlog_.back().size() + header.length > kInlineBytes) {
+    if (backlog_.size() == 1) flush();
+    backlog_.emplace_back().reserve(kInlineBytes);
+  }
+  if (backlog_.empty()) backlog_.emplace_back();
+  backlog_.back()
+      .append(bytes_of(header))
       .append(reinterpret_cast<const char*>(arrival.bytes.data()), arrival.bytes.size());
 }
 

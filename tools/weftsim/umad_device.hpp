@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "model/kernel.hpp"
-#include "weftsim/channel.hpp"
+#include "weftsim/write_ring.hpp"
 
 namespace weft::sim {
 
@@ -13,7 +13,14 @@ class UmadDevice {
   /// MADs go out on `socket`, which must outlive this, and verdicts on `replies`.
   UmadDevice(model::Fabric& fabric, model::PortId end, int socket, OwnedFd replies);
 
+  /// The ring must be empty, or this would overtake earlier writes.
   void handle(const Message& request);
+  /// Takes the oldest write from the ring. False if there is none.
+  bool take_write() {
+    return ring_ && ring_->pop([this](std::string_view bytes) { write(bytes); });
+  }
+  /// Asks for a message after the next write. False if one is waiting already.
+  bool request_waking() { return !ring_ || ring_->request_waking(); }
   /// Sends what the program has room for.
   void flush();
   bool has_backlog() const { return !backlog_.empty(); }
@@ -25,6 +32,8 @@ class UmadDevice {
 
   int socket_;
   OwnedFd replies_;
+  WriteRing::Mapping ring_;
+  /// Messages, each of one or more MADs.
   std::deque<std::string> backlog_;
   model::Descriptor descriptor_;
 };

@@ -16,7 +16,7 @@
 #include <mutex>
 #include <set>
 
-#include "weftsim/channel.hpp"
+#include "weftsim/write_ring.hpp"
 
 namespace weft::sim {
 namespace {
@@ -47,7 +47,7 @@ struct UserMad {
         size{bytes.size()} {}
 
   bool is_response() const { return (mad[3] & 0x80) != 0 || mad[3] == 7; }
-  std::string transaction() const { return {mad.begin() + 12, mad.begin() + 16}; }
+  std::uint32_t transaction() const { return from_bytes<std::uint32_t>(bytes_of(mad).substr(12)); }
 
   /// All that decides whether the kernel takes it, but for the transaction ID.
   std::array<std::size_t, 4> shape() const {
@@ -68,7 +68,8 @@ struct UserMad {
 
 class Umad {
  public:
-  Umad(int fd, OwnedFd replies, Wait wait) : fd_{fd}, replies_{std::move(replies)}, wait_{wait} {}
+  Umad(int fd, OwnedFd replies, WriteRing::Mapping ring, Wait wait)
+      : fd_{fd}, replies_{std::move(replies)}, ring_{std::move(ring)}, wait_{wait} {}
 
   /// Waiting for each write's verdict would halve the rate. One that is like an accepted write, and
   /// whose transaction is not in flight, is sure to be accepted too.
@@ -78,35 +79,46 @@ class Umad {
     const bool is_known_good =
         written.is_plain() && accepted_.contains(written.shape()) &&
         (written.is_response() || !in_flight_.contains(written.transaction()));
-    if (is_known_good ? !send_message(fd_, Wait::kYes, kWriteAhead, bytes)
-                      : call(kWrite, bytes) < 0) {
-      return -1;
+    if (is_known_good && ring_->push(bytes)) {
+      if (ring_->take_wake_request() && !send_message(fd_, Wait::kYes, kWake, {})) return -1;
+    } else {
+      if (call(kWrite, bytes) < 0) return -1;
+      accepted_.insert(written.shape());
     }
-    accepted_.insert(written.shape());
     if (!written.is_response() && written.header.timeout_ms != 0) {
       in_flight_.insert(written.transaction());
     }
     return static_cast<ssize_t>(bytes.size());
   }
 
+  /// A message stays in the socket until its last MAD has been read, which keeps `poll` truthful.
   ssize_t read(char* buffer, std::size_t room) {
     const std::lock_guard reading{read_mutex_};
-    const auto start = peek_message(fd_, wait_);
-    if (!start) return -1;
-    if (room < std::min(start->size, kHeader + kMadBytes)) return failure(EINVAL);
-    if (room < start->size) {
-      start->body.copy(buffer, kHeader + kMadBytes);
+    if (!batch_) batch_ = peek_message(fd_, wait_);
+    if (!batch_) return -1;
+    const std::string_view rest = std::string_view{batch_->body}.substr(batch_read_);
+    const UserMad arrived{rest};
+    const std::size_t size = arrived.header.length;
+    if (room < std::min(size, kHeader + kMadBytes)) return failure(EINVAL);
+    if (room < size) {
+      rest.copy(buffer, kHeader + kMadBytes);
       return failure(ENOSPC);
     }
-    const auto message = receive_message(fd_, Wait::kNo);
-    if (!message) return -1;
-    if (const UserMad arrived{message->body};
-        arrived.is_response() != (arrived.header.status != 0)) {
+    rest.copy(buffer, size);
+    batch_read_ += size;
+    if (batch_read_ >= batch_->size) {
+      batch_.reset();
+      batch_read_ = 0;
+      const auto whole = receive_message(fd_, Wait::kNo);
+      if (!whole) return -1;
+      if (size > kInlineBytes) whole->body.copy(buffer, size);
+    }
+    if (arrived.is_response() != (arrived.header.status != 0)) {
       const std::lock_guard lock{mutex_};
       const auto request = in_flight_.find(arrived.transaction());
       if (request != in_flight_.end()) in_flight_.erase(request);
     }
-    return static_cast<ssize_t>(message->body.copy(buffer, room));
+    return static_cast<ssize_t>(size);
   }
 
   int control(unsigned long request, void* argument) {
@@ -147,11 +159,15 @@ class Umad {
 
   int fd_;
   OwnedFd replies_;
+  WriteRing::Mapping ring_;
   Wait wait_;
   std::mutex mutex_;
   std::mutex read_mutex_;
   std::set<std::array<std::size_t, 4>> accepted_;
-  std::multiset<std::string> in_flight_;
+  std::multiset<std::uint32_t> in_flight_;
+  /// The first message in the socket, and how much of it the program has read.
+  std::optional<Message> batch_;
+  std::size_t batch_read_ = 0;
 };
 
 constexpr std::size_t kMaxDescriptors = 4096;
@@ -188,11 +204,13 @@ int open_umad(int flags) {
   OwnedFd replies{pair[0]};
   const bool sent = send_message(fd.get(), Wait::kYes, kOpenUmad, variable(kPortVariable),
                                  OwnedFd{pair[1]}.get());
-  if (!sent || result_of(receive_message(replies.get(), Wait::kYes)) < 0) return -1;
+  const auto reply = sent ? receive_message(replies.get(), Wait::kYes) : std::nullopt;
+  WriteRing::Mapping ring = result_of(reply) >= 0 ? WriteRing::map(reply->passed) : nullptr;
+  if (!ring) return -1;
   if (static_cast<std::size_t>(fd.get()) >= kMaxDescriptors) return failure(EMFILE);
   fcntl(fd.get(), F_SETFL, flags & O_NONBLOCK);
-  put_umad(fd.get(),
-           std::make_shared<Umad>(fd.get(), std::move(replies), Wait{(flags & O_NONBLOCK) == 0}));
+  put_umad(fd.get(), std::make_shared<Umad>(fd.get(), std::move(replies), std::move(ring),
+                                            Wait{(flags & O_NONBLOCK) == 0}));
   return hand_over(std::move(fd), flags);
 }
 

@@ -35,30 +35,6 @@ std::string wrong_keys(const World& world, const Seat& master, const Ports& side
   return "";
 }
 
-std::string undelivered_multicast(const World& world, const Ports& side) {
-  const model::Fabric& fabric = world.fabric;
-  for (auto [mgid, members] : world.hosts.wishes()) {
-    std::erase_if(members, [&](PortId host) { return !is_among(side, host); });
-    const auto group = fmt::format("group {:x}:{:x}", mgid.prefix, mgid.guid.value());
-    for (const PortId sender : members) {
-      const auto mlid = world.hosts.mlid_of(sender, mgid);
-      if (!mlid) return fmt::format("{} has not been let into {}\n", fabric.label(sender), group);
-      if (sender != members.front() && sender != members.back()) continue;
-      const Result<Ports> receivers = multicast_receivers(fabric, sender, *mlid);
-      if (!receivers) return receivers.error().message + "\n";
-      for (const PortId member : members) {
-        const auto copies = std::ranges::count(*receivers, member);
-        if (member == sender || (copies == 1 && world.hosts.mlid_of(member, mgid) == mlid))
-          continue;
-        return fmt::format("{} gets {} copies of what {} sends to {} (MLID {:#x})\n",
-                           fabric.label(member), copies, fabric.label(sender), group,
-                           mlid->value());
-      }
-    }
-  }
-  return "";
-}
-
 /// The strongest manager on each side of a split is its master, and the others stand by.
 std::string unsettled_side(const World& world, const Seat& seat) {
   const Ports side = reachable_end_ports(world.fabric, seat.port);
@@ -75,7 +51,9 @@ std::string unsettled_side(const World& world, const Seat& seat) {
   if (!is_strongest) return "";
   std::string faults = seat.process->faults();
   if (faults.empty()) faults = wrong_keys(world, seat, side);
-  return faults.empty() ? undelivered_multicast(world, side) : faults;
+  if (!faults.empty()) return faults;
+  const auto undelivered = world.hosts.undelivered(side);
+  return undelivered ? *undelivered + "\n" : "";
 }
 
 }  // namespace
