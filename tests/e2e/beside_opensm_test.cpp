@@ -57,7 +57,7 @@ TEST_F(BesideOpenSm, AStandbyWritesNothingUntilItsMasterDies) {
 
 TEST_F(BesideOpenSm, TheyTakeOverFromEachOtherTwiceAndNoLidChanges) {
   boot("tree2:4");
-  start_opensm({"-p", "1"});
+  const Manager& opensm = start_opensm({"-p", "1"});
   wait_for_rule_of(kOpenSmHost);
   const LidBook before = lids();
   for (int round = 0; round < 2; ++round) {
@@ -67,7 +67,12 @@ TEST_F(BesideOpenSm, TheyTakeOverFromEachOtherTwiceAndNoLidChanges) {
     wait_for_state(kOpenSmHost, "SMINFO_STANDBY");
     EXPECT_TRUE(lids() == before);
 
+    // ibsim never times out a poll that a dying manager has taken, and OpenSM would wait for ever.
+    opensm.process->signal(SIGSTOP);
+    wait_for_quiet(weft);
     weft.process->signal(SIGKILL);
+    ASSERT_TRUE(weft.process->wait(kPatience));
+    opensm.process->signal(SIGCONT);
     wait_for_rule_of(kOpenSmHost);
     EXPECT_TRUE(lids() == before);
   }
