@@ -7,6 +7,7 @@
 #include <span>
 
 #include "weft/base/text.hpp"
+#include "weft/fabric/islands.hpp"
 #include "weft/fabric/topology_edit.hpp"
 
 namespace weft {
@@ -175,16 +176,9 @@ Result<Blueprint> draw(std::string_view spec, Dice& dice) {
 
 // Cuts cables at random, then puts back the few without which the fabric would fall apart.
 std::vector<bool> surviving_cables(const Blueprint& plan, double cut, Dice& dice) {
-  std::vector<unsigned> leader = counting(plan.hosts_on.size());
-  const auto leader_of = [&](unsigned member) {
-    while (leader[member] != member) member = leader[member] = leader[leader[member]];
-    return member;
-  };
+  Islands islands{plan.hosts_on.size()};
   const auto joins_parts = [&](std::size_t cable) {
-    const unsigned first = leader_of(plan.cables[cable].first);
-    const unsigned second = leader_of(plan.cables[cable].second);
-    leader[first] = second;
-    return first != second;
+    return islands.join(plan.cables[cable].first, plan.cables[cable].second);
   };
   std::vector<bool> survives(plan.cables.size());
   for (std::size_t cable = 0; cable < survives.size(); ++cable) {

@@ -2,43 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <random>
-#include <set>
 
 #include "bench/tiers.hpp"
+#include "weft/fabric/islands.hpp"
 #include "weft/fabric/topology_edit.hpp"
 
 namespace weft::bench {
 namespace {
 
 constexpr std::size_t kManyLinks = 100;
-// Fewer are all cabled to each other by chance, as in a torus that is three wide.
-constexpr std::size_t kSmallestGroup = 4;
-
-/// Which switches the links so far have joined.
-class Islands {
- public:
-  explicit Islands(std::size_t switches) : parents_(switches) {
-    std::iota(parents_.begin(), parents_.end(), 0);
-  }
-
-  SwitchIndex of(SwitchIndex index) {
-    while (parents_[index] != index) index = parents_[index] = parents_[parents_[index]];
-    return index;
-  }
-
-  /// False if they were joined already.
-  bool join(SwitchIndex one, SwitchIndex other) {
-    const SwitchIndex from = of(one);
-    const SwitchIndex to = of(other);
-    parents_[from] = to;
-    return from != to;
-  }
-
- private:
-  std::vector<SwitchIndex> parents_;
-};
 
 class SitePicker {
  public:
@@ -79,9 +52,21 @@ class SitePicker {
     return any_of(choices);
   }
 
+  /// A fat tree falls into pods without its top tier, and a two-tier dragonfly into groups
+  /// without the links within that tier.
   FaultSites pod() {
     const std::vector<Tier> tiers = switch_tiers(topology_);
-    std::vector<FaultSites> pods = tiers.size() == 1 ? full_meshes() : blocks_below(tiers);
+    std::vector<bool> is_top(topology_.switches.size());
+    for (const SwitchIndex index : tiers.back()) is_top[index] = true;
+    Islands islands{topology_.switches.size()};
+    for (const NodeRef ref : switches_) {
+      for (const Port& port : topology_.find(ref)->ports) {
+        if (!port.peer.is_switch() || is_top[ref.index]) continue;
+        if (tiers.size() == 2 || !is_top[port.peer.index]) islands.join(ref.index, port.peer.index);
+      }
+    }
+    std::vector<FaultSites> pods(topology_.switches.size());
+    for (const NodeRef ref : switches_) pods[islands.of(ref.index)].push_back({ref});
     std::erase_if(pods, [&](const FaultSites& pod) {
       return pod.size() < 2 || std::ranges::count(pod, home_, &harness::FaultSite::node) > 0;
     });
@@ -124,56 +109,6 @@ class SitePicker {
   bool has_hosts(NodeRef ref) const {
     return std::ranges::any_of(topology_.find(ref)->ports,
                                [](const Port& port) { return port.peer.is_host(); });
-  }
-
-  std::set<SwitchIndex> neighbours(SwitchIndex index) const {
-    std::set<SwitchIndex> found;
-    for (const Port& port : topology_.switches[index]->ports) {
-      if (port.peer.is_switch() && port.peer.index != index) found.insert(port.peer.index);
-    }
-    return found;
-  }
-
-  // A fat tree's pods are the pieces that it falls into without its top tier.
-  std::vector<FaultSites> blocks_below(const std::vector<Tier>& tiers) const {
-    const std::set<SwitchIndex> top(tiers.back().begin(), tiers.back().end());
-    Islands islands{topology_.switches.size()};
-    for (const NodeRef ref : switches_) {
-      for (const SwitchIndex peer : neighbours(ref.index)) {
-        if (!top.contains(ref.index) && !top.contains(peer)) islands.join(ref.index, peer);
-      }
-    }
-    std::vector<FaultSites> blocks(topology_.switches.size());
-    for (const NodeRef ref : switches_) blocks[islands.of(ref.index)].push_back({ref});
-    return blocks;
-  }
-
-  // A dragonfly's are its groups, whose switches are all cabled to each other. Each is grown from
-  // one switch, always by the neighbour that keeps the most candidates.
-  std::vector<FaultSites> full_meshes() const {
-    std::vector<FaultSites> meshes;
-    std::vector<bool> taken(topology_.switches.size());
-    for (const NodeRef first : switches_) {
-      if (taken[first.index]) continue;
-      FaultSites mesh{{first}};
-      for (std::set<SwitchIndex> candidates = neighbours(first.index); !candidates.empty();) {
-        SwitchIndex best = *candidates.begin();
-        std::set<SwitchIndex> best_kept;
-        for (const SwitchIndex candidate : candidates) {
-          std::set<SwitchIndex> kept = neighbours(candidate);
-          std::erase_if(kept, [&](SwitchIndex other) { return !candidates.contains(other); });
-          if (kept.size() <= best_kept.size()) continue;
-          best = candidate;
-          best_kept = std::move(kept);
-        }
-        mesh.push_back({NodeRef::to_switch(best)});
-        candidates = std::move(best_kept);
-      }
-      if (mesh.size() < kSmallestGroup) continue;
-      for (const harness::FaultSite& site : mesh) taken[site.node.index] = true;
-      meshes.push_back(std::move(mesh));
-    }
-    return meshes;
   }
 
   const Topology& topology_;

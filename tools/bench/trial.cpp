@@ -110,7 +110,7 @@ class TrialRun {
 
   bool answers_a_query() {
     const Lid own = routes_.topology->find(routes_.topology->manager)->lid;
-    return static_cast<bool>(harness::time_path_queries(simulator_, {&own, 1}));
+    return static_cast<bool>(harness::time_path_queries(simulator_, {&own, 1}, trial_.limit));
   }
 
   Result<Sample> verified(Sample sample, Event event) {
@@ -147,7 +147,8 @@ class TrialRun {
     std::vector<Lid> targets(kLoadQueries);
     for (Lid& lid : targets) lid = hosts[random() % hosts.size()]->lid;
     const Clock::duration cpu_before = manager_->cpu_time();
-    const Result<Clock::duration> took = harness::time_path_queries(simulator_, targets);
+    const Result<Clock::duration> took =
+        harness::time_path_queries(simulator_, targets, trial_.limit);
     if (!took) return manager_->status() ? manager_->failure() : took.error();
     return Sample{{kMilliseconds.key, 1000 * in_seconds(*took)},
                   {kCpuSeconds.key, in_seconds(manager_->cpu_time() - cpu_before)},

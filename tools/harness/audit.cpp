@@ -13,11 +13,11 @@
 namespace weft::harness {
 namespace {
 
-Result<> run_probe(Simulator& simulator, const std::string& job) {
+Result<> run_probe(Simulator& simulator, const std::string& job, Clock::duration limit) {
   const Result<std::string> probe = find_helper("weft_probe");
   if (!probe) return probe.error();
   if (Result<> suspended = simulator.suspend_loss(true); !suspended) return suspended;
-  const auto output = output_of(simulator.client({*probe, job}), std::chrono::minutes{15});
+  const auto output = output_of(simulator.client({*probe, job}), limit);
   Result<> resumed = simulator.suspend_loss(false);
   return output ? resumed : output.error();
 }
@@ -83,9 +83,9 @@ Result<> read_tables(const std::string& path, Routes& routes) {
 }  // namespace
 
 Result<Audit> audit(Simulator& simulator, bool with_lanes) {
-  if (const Result<> ran = run_probe(simulator, with_lanes ? "lanes" : "tables"); !ran) {
-    return ran.error();
-  }
+  constexpr std::chrono::minutes kLongestSurvey{15};
+  const Result<> ran = run_probe(simulator, with_lanes ? "lanes" : "tables", kLongestSurvey);
+  if (!ran) return ran.error();
   const ScratchFolder& folder = simulator.folder();
   const Result<Topology> found =
       parse_topology({"the fabric", contents_of(folder.path_of(probe_files::kTopology))});
@@ -112,14 +112,15 @@ Result<Audit> audit(Simulator& simulator, bool with_lanes) {
   return result;
 }
 
-Result<Clock::duration> time_path_queries(Simulator& simulator, std::span<const Lid> targets) {
+Result<Clock::duration> time_path_queries(Simulator& simulator, std::span<const Lid> targets,
+                                          Clock::duration limit) {
   std::string list;
   for (const Lid lid : targets) list += fmt::format("{}\n", lid);
   const ScratchFolder& folder = simulator.folder();
   if (const Result<> listed = folder.write(probe_files::kQueries, list); !listed) {
     return listed.error();
   }
-  if (const Result<> ran = run_probe(simulator, "queries"); !ran) return ran.error();
+  if (const Result<> ran = run_probe(simulator, "queries", limit); !ran) return ran.error();
   const auto took = parse_unsigned(contents_of(folder.path_of(probe_files::kQueryTime)), 10);
   if (!took) return Error{"the probe left no time"};
   return Clock::duration{std::chrono::nanoseconds{*took}};

@@ -25,6 +25,7 @@ struct Audit {
 Result<Audit> audit(Simulator& simulator, bool with_lanes = false);
 
 /// The time that the SA takes to answer a PathRecord query for each LID, with many in flight.
-Result<Clock::duration> time_path_queries(Simulator& simulator, std::span<const Lid> targets);
+Result<Clock::duration> time_path_queries(Simulator& simulator, std::span<const Lid> targets,
+                                          Clock::duration limit);
 
 }  // namespace weft::harness
