@@ -1,5 +1,7 @@
 #include "control/answers.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -170,8 +172,10 @@ std::string status_answer(const StatusFacts& facts) {
 std::string sweep_answer(const DatedSweep& sweep) { return as_line(sweep_fields(sweep)); }
 
 std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
-  Answer list = Answer::array();
-  for (const DatedSweepPtr& sweep : sweeps) list.push_back(sweep_fields(*sweep));
+  // As one document they would take megabytes, which each worker's heap would then keep.
+  std::vector<std::string> lines;
+  lines.reserve(sweeps.size());
+  for (const DatedSweepPtr& sweep : sweeps) lines.push_back(sweep_answer(*sweep));
   Answer percentiles = Answer::object();
   const auto phases = times_of({});
   for (std::size_t phase = 0; phase < phases.size() && !sweeps.empty(); ++phase) {
@@ -186,18 +190,27 @@ std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
           in_milliseconds(times[(times.size() * percent - 1) / 100]);
     }
   }
-  return as_line({{"sweeps", list}, {"percentiles_ms", percentiles}});
+  return fmt::format(R"({{"sweeps":[{}],"percentiles_ms":{}}})", fmt::join(lines, ","),
+                     as_line(percentiles));
 }
 
-std::string path_answer(const SubnetView& view, std::string_view from, std::string_view to) {
+Result<FoundPath> find_path(const SubnetView& view, std::string_view from, std::string_view to) {
   const Topology& topology = *view.topology;
   const auto source = find_address(topology, *view.options, from);
-  if (!source) return error_answer(source.error().message);
+  if (!source) return source.error();
   const auto destination = find_address(topology, *view.options, to);
-  if (!destination) return error_answer(destination.error().message);
-  const auto steps = follow_tables(topology, *view.routes, source->node, *destination);
+  if (!destination) return destination.error();
+  return FoundPath{destination->lid,
+                   follow_tables(topology, *view.routes, source->node, *destination)};
+}
+
+std::string path_answer(const SubnetView& view, const FoundPath& path,
+                        const SubnetManager& manager) {
+  const Topology& topology = *view.topology;
+  const auto& steps = path.steps;
   if (!steps) return as_line({{"reachable", false}, {"reason", steps.error().message}});
 
+  std::vector<SwitchIndex> switches;
   Answer nodes = Answer::array();
   for (const PathStep& step : *steps) {
     const Node& node = *topology.find(step.node);
@@ -207,17 +220,21 @@ std::string path_answer(const SubnetView& view, std::string_view from, std::stri
     if (step.out != kNoPort)
       fields["out_mbps"] = link_mbps(node.port(step.out).info, node.end_port().info);
     nodes.push_back(std::move(fields));
+    if (step.node.is_switch()) switches.push_back(step.node.index);
   }
-  const auto first_switch = std::find_if(
-      steps->begin(), steps->end(), [](const PathStep& step) { return step.node.is_switch(); });
-  const bool has_lanes = view.routes->lanes && first_switch != steps->end();
-  return as_line({{"reachable", true},
-                  {"destination_lid", destination->lid.value()},
-                  {"links", steps->size() - 1},
-                  {"engine_sl", has_lanes ? view.routes->lanes->service_level(
-                                                first_switch->node.index, destination->lid)
-                                          : 0},
-                  {"nodes", nodes}});
+  const bool has_lanes = view.routes->lanes && !switches.empty();
+  const std::size_t links = steps->size() - 1;
+  const auto hops = switches.empty() ? 0 : manager.hops_between(switches.front(), switches.back());
+  const std::size_t host_links = std::min(links, steps->size() - switches.size());
+  return as_line(
+      {{"reachable", true},
+       {"destination_lid", path.destination.value()},
+       {"links", links},
+       // Hop tables follow a sweep by a moment, so one may be missing or too high.
+       {"fewest_links", hops ? Answer(std::min(links, *hops + host_links)) : Answer{}},
+       {"engine_sl",
+        has_lanes ? view.routes->lanes->service_level(switches.front(), path.destination) : 0},
+       {"nodes", nodes}});
 }
 
 std::string settled_answer(const SubnetView& view, const DatedSweepPtr& sweep,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weft/control/commands.hpp"
+#include "weft/control/inspection.hpp"
 
 namespace weft {
 
@@ -35,12 +36,20 @@ struct StatusFacts {
   DatedSweepPtr last_sweep;
 };
 
+struct FoundPath {
+  Lid destination;
+  Result<std::vector<PathStep>> steps;
+};
+
 std::string error_answer(std::string_view message);
 std::string status_answer(const StatusFacts& facts);
 std::string sweep_answer(const DatedSweep& sweep);
 std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps);
 /// The view must have routes.
-std::string path_answer(const SubnetView& view, std::string_view from, std::string_view to);
+Result<FoundPath> find_path(const SubnetView& view, std::string_view from, std::string_view to);
+/// This one is for the reactor, since it asks the manager for a hop table.
+std::string path_answer(const SubnetView& view, const FoundPath& path,
+                        const SubnetManager& manager);
 /// For a request that led to a sweep. `sweep` is null if none was needed.
 std::string settled_answer(const SubnetView& view, const DatedSweepPtr& sweep,
                            const std::optional<DrainTarget>& drained);

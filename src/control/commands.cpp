@@ -64,8 +64,11 @@ class ControlCommands::State final : public SubnetObserver {
     }
     if (!view->routes) return fail("the fabric has not been routed yet");
     if (is_drain) return drain(view, arguments, command == "drain", reply);
-    workers_.compute([view, arguments] { return path_answer(*view, arguments[0], arguments[1]); },
-                     reply);
+    workers_.compute(
+        [view, arguments] { return find_path(*view, arguments[0], arguments[1]); },
+        [this, view, reply](const Result<FoundPath>& path) {
+          reply(path ? path_answer(*view, *path, manager_) : error_answer(path.error().message));
+        });
     return {};
   }
 

@@ -69,6 +69,10 @@ void print_path(const Json& path) {
   }
   fmt::print("{} links to LID {}; the routing engine gives it SL {}\n", plain(path.at("links")),
              plain(path.at("destination_lid")), plain(path.at("engine_sl")));
+  if (const Json fewest = path.value("fewest_links", Json{});
+      fewest.is_number() && fewest < path["links"]) {
+    fmt::print("The shortest way has {} links\n", plain(fewest));
+  }
 }
 
 void print_settled(const Json& answer) {

@@ -99,6 +99,15 @@ TEST_F(Control, APathIsFoundByNameGuidOrLidAndHostileNamesStayText) {
   EXPECT_TRUE(ask("path", {"host00000", "nobody"}).contains("error"));
 }
 
+TEST_F(Control, APathSaysHowShortItCouldBe) {
+  start();
+  EXPECT_EQ(ask("path", {"host00004", "sw0008"})["fewest_links"], 2);
+  fabric_.unplug(fabric_.between("sw0001", "sw0008"));
+  ASSERT_TRUE(sm_->settles_within(5s));
+  EXPECT_EQ(ask("path", {"host00004", "sw0008"})["fewest_links"], 4);
+  EXPECT_EQ(ask("path", {"host00004", "host00004"})["fewest_links"], 0);
+}
+
 TEST_F(Control, DrainingMovesTrafficOffAndUndrainingLetsItBack) {
   start();
   Json nodes = ask("path", {"host00000", "host00031"})["nodes"];
