@@ -6,12 +6,15 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <optional>
+#include <random>
 
-#include "weft/fabric/generators.hpp"
+#include "weft/base/text.hpp"
 #include "weft/fabric/lid_assignment.hpp"
 #include "weft/fabric/topology_edit.hpp"
+#include "weft/fabric/topology_file.hpp"
 #include "weft/routing/hop_matrix.hpp"
-
+#include "weft/routing/quality.hpp"
 #include "weft/routing/repair.hpp"
 #include "weft/routing/verifier.hpp"
 #include "weft/routing/write_plan.hpp"
@@ -21,6 +24,7 @@ namespace {
 
 using Fault = std::function<void(TopologyEditor&)>;
 using Body = std::function<void(benchmark::State&)>;
+using RoutedBody = std::function<void(benchmark::State&, const Routes&)>;
 
 RoutingOptions options_for(Engine engine) {
   return {.engines = {engine}, .no_fallback = true, .do_mesh_analysis = true};
@@ -41,22 +45,83 @@ void activate_links(TopologyEditor& editor) {
   }
 }
 
+Result<TopologyPtr> load(std::string_view argument) {
+  const std::vector<std::string_view> words = split(argument, ",");
+  if (words.empty()) return fail("that is no fabric");
+  GeneratorOptions generator;
+  LidOptions lids;
+  for (const std::string_view word : std::span{words}.subspan(1)) {
+    const auto number = parse_unsigned(word.substr(word.find('=') + 1), 10);
+    if (word == "shuffle") {
+      generator.shuffle = true;
+    } else if (number && word.starts_with("cut=")) {
+      generator.cut = static_cast<double>(*number) / 100;
+    } else if (number && word.starts_with("seed=")) {
+      generator.seed = *number;
+    } else if (number && *number <= 7 && word.starts_with("lmc=")) {
+      lids.lmc = static_cast<std::uint8_t>(*number);
+    } else {
+      return fail("expected lmc=N, cut=PERCENT, shuffle or seed=N, not \"{}\"", printable(word));
+    }
+  }
+  Result<Topology> topology = load_fabric(std::string{words.front()}, generator);
+  if (!topology) return topology.error();
+  TopologyPtr active = after(with_lids(*std::move(topology), lids), activate_links);
+  const Node* host =
+      active->find(NodeRef::to_host(static_cast<HostIndex>(active->hosts.size() / 2)));
+  if (!host || !host->end_port().peer.is_switch()) return fail("it needs hosts on switches");
+  return active;
+}
+
+Fault losing_links(std::size_t count, unsigned seed) {
+  return [=](TopologyEditor& editor) {
+    std::vector<std::pair<NodeRef, PortNum>> links;
+    editor.current().for_each_node([&](NodeRef ref, const Node& node) {
+      for (std::size_t port = 1; port < node.ports.size(); ++port) {
+        const NodeRef peer = node.ports[port].peer;
+        if (peer.is_switch() && peer < ref) links.emplace_back(ref, PortNum{port});
+      }
+    });
+    std::shuffle(links.begin(), links.end(), std::mt19937{seed});
+    links.resize(std::min(count, (links.size() + 3) / 4));
+    for (const auto& [node, port] : links) editor.unlink(node, port);
+  };
+}
+
 /// Around a host in the middle of the fabric.
 std::map<std::string, Fault> faults_in(const Topology& topology) {
   const NodeRef host = NodeRef::to_host(static_cast<HostIndex>(topology.hosts.size() / 2));
   const NodeRef leaf = topology.find(host)->end_port().peer;
-  const std::vector<Port>& ports = topology.find(leaf)->ports;
-  const auto uplink = std::find_if(ports.rbegin(), ports.rend(),
-                                   [](const Port& port) { return port.peer.is_switch(); });
+  const auto links_of = [&](NodeRef node) {
+    std::vector<Port> links = topology.find(node)->ports;
+    std::erase_if(links, [](const Port& port) { return !port.peer.is_switch(); });
+    return links;
+  };
   const auto losing = [](NodeRef node) {
     return [node](TopologyEditor& editor) { editor.remove(node); };
   };
+  const auto unplugging = [](const Port& port) {
+    return [port](TopologyEditor& editor) { editor.unlink(port.peer, port.peer_port); };
+  };
   std::map<std::string, Fault> faults{{"host", losing(host)}};
-  if (uplink == ports.rend()) return faults;
+  const std::vector<Port> uplinks = links_of(leaf);
+  if (uplinks.empty()) return faults;
   faults["leaf"] = losing(leaf);
-  faults["switch"] = losing(uplink->peer);
-  faults["link"] = [port = *uplink](TopologyEditor& editor) {
-    editor.unlink(port.peer, port.peer_port);
+  faults["switch"] = losing(uplinks.back().peer);
+  faults["spine"] = losing(links_of(uplinks.back().peer).back().peer);
+  faults["link"] = unplugging(uplinks.back());
+  const NodeRef first_switch = topology.manager.is_switch()
+                                   ? topology.manager
+                                   : topology.find(topology.manager)->end_port().peer;
+  // Orders grow from the first leaf, so losing its link turns others round.
+  if (const std::vector<Port> first = links_of(first_switch); !first.empty()) {
+    faults["root_link"] = unplugging(first.front());
+  }
+  faults["100_links"] = losing_links(100, 1);
+  faults["pod"] = [uplinks](TopologyEditor& editor) {
+    for (const Port& port : uplinks) {
+      if (editor.current().find(port.peer)) editor.remove(port.peer);
+    }
   };
   return faults;
 }
@@ -89,6 +154,38 @@ void time_event(benchmark::State& state, const Routes& before, const TopologyPtr
   }
   count_writes(state, plan);
   state.counters["paths_moved"] = static_cast<double>(pass->paths_moved);
+  if (pass->kind == PassKind::kFull) state.SetLabel("full pass");
+}
+
+/// One fault after another, each on the healthy fabric, and what they did to the routes.
+void time_survey(benchmark::State& state, const Routes& before,
+                 const std::function<Fault(unsigned)>& fault_number) {
+  const RoutingOptions options = options_for(before.engine);
+  const std::vector<InstalledLft> installed = installed_as(before);
+  const auto busiest = [](const Routes& routes) {
+    return std::max(1.0, static_cast<double>(measure_quality(routes).busiest_link_pairs()));
+  };
+  const double healthy = busiest(before);
+  double sum = 0;
+  double worst = 0;
+  for (unsigned number = 0; state.KeepRunning(); ++number) {
+    state.PauseTiming();
+    const TopologyPtr faulty = after(*before.topology, fault_number(number));
+    state.ResumeTiming();
+    const Result<Pass> pass = reroute(faulty, options, before);
+    if (!pass) return state.SkipWithError(pass.error().message.c_str());
+    benchmark::DoNotOptimize(plan_writes(pass->routes, installed, &before));
+    state.PauseTiming();
+    const double rise = busiest(pass->routes) / healthy;
+    sum += rise;
+    worst = std::max(worst, rise);
+    state.counters["full_passes"] += pass->kind == PassKind::kFull;
+    state.counters["new_sls"] += pass->routes.lanes != before.lanes;
+    state.counters["credit_loops"] += !pass->warnings.empty();
+    state.ResumeTiming();
+  }
+  state.counters["busiest_mean"] = {sum, benchmark::Counter::kAvgIterations};
+  state.counters["busiest_worst"] = worst;
 }
 
 template <class Work>
@@ -96,23 +193,63 @@ void repeat(benchmark::State& state, Work&& work) {
   while (state.KeepRunning()) benchmark::DoNotOptimize(work());
 }
 
+/// Ready for repair. Cases come engine by engine, so keeping the last spares most of the passes.
+const Result<Routes>& healthy_routes(const TopologyPtr& topology, Engine engine) {
+  static std::pair<TopologyPtr, Engine> key;
+  static std::optional<Result<Routes>> routes;
+  if (std::exchange(key, {topology, engine}) != std::pair{topology, engine}) {
+    routes.reset();
+    Result<Pass> pass = route(topology, options_for(engine));
+    routes = pass ? Result<Routes>{prepared_for_repair(pass->routes, options_for(engine))}
+                  : Result<Routes>{pass.error()};
+  }
+  return *routes;
+}
+
 class FabricBenchmarks {
  public:
-  FabricBenchmarks(std::string spec, const Topology& topology)
-      : spec_{std::move(spec)}, topology_{after(with_lids(topology), activate_links)} {}
+  FabricBenchmarks(std::string name, TopologyPtr topology)
+      : name_{std::move(name)}, topology_{std::move(topology)} {}
 
   void add_all() const {
     add("hop_matrix", [topology = topology_](benchmark::State& state) {
       repeat(state, [&] { return hop_matrix(*topology); });
     });
+    add_checks();
+    add_restarts();
     for (const Engine engine :
          {Engine::kAuto, Engine::kFtree, Engine::kUpdn, Engine::kDnup, Engine::kMinhop,
           Engine::kDor, Engine::kLash, Engine::kSssp, Engine::kDfsssp}) {
-      add_routed("route", engine, [](benchmark::State& state, const Routes& routes) {
-        repeat(state, [&] { return route(routes.topology, options_for(routes.engine)); });
-      });
+      add(fmt::format("route/{}", engine_name(engine)),
+          [engine, topology = topology_](benchmark::State& state) {
+            while (state.KeepRunning()) {
+              const Result<Pass> pass = route(topology, options_for(engine));
+              if (!pass) return state.SkipWithError(pass.error().message.c_str());
+            }
+          });
       add_events(engine);
+      add_surveys(engine);
     }
+  }
+
+ private:
+  using Case = benchmark::internal::Benchmark;
+
+  Case* add(std::string_view name, const Body& body) const {
+    return benchmark::RegisterBenchmark(fmt::format("{}/{}", name, name_).c_str(), body)
+        ->Unit(benchmark::kMillisecond);
+  }
+
+  Case* add_routed(std::string_view name, Engine engine, const RoutedBody& body) const {
+    return add(fmt::format("{}/{}", name, engine_name(engine)),
+               [=, topology = topology_](benchmark::State& state) {
+                 const Result<Routes>& routes = healthy_routes(topology, engine);
+                 routes ? body(state, *routes)
+                        : state.SkipWithError(routes.error().message.c_str());
+               });
+  }
+
+  void add_checks() const {
     add_routed("verify_by_order", Engine::kAuto, [](benchmark::State& state, const Routes& routes) {
       repeat(state, [&] { return verify(routes); });
     });
@@ -120,40 +257,58 @@ class FabricBenchmarks {
       routes.order = nullptr;
       repeat(state, [&] { return verify(routes); });
     });
-    add_routed("prepare", Engine::kAuto, [](benchmark::State& state, const Routes& routes) {
+    add_routed("prepare", Engine::kAuto, [](benchmark::State& state, Routes routes) {
+      routes.repair_state = nullptr;
       repeat(state, [&] { return prepared_for_repair(routes, {}); });
     });
-    add_restarts();
   }
 
- private:
-  void add(std::string_view name, const Body& body) const {
-    benchmark::RegisterBenchmark(fmt::format("{}/{}", name, spec_).c_str(), body)
-        ->Unit(benchmark::kMillisecond);
-  }
-
-  void add_routed(std::string_view name, Engine engine,
-                  const std::function<void(benchmark::State&, const Routes&)>& body) const {
-    add(fmt::format("{}/{}", name, engine_name(engine)),
-        [=, topology = topology_](benchmark::State& state) {
-          const Result<Pass> pass = route(topology, options_for(engine));
-          pass ? body(state, pass->routes) : state.SkipWithError(pass.error().message.c_str());
-        });
-  }
-
+  /// `_down` and `_up` are what traffic waits for. `_tidy` follows `_down` in the background.
   void add_events(Engine engine) const {
     const RoutingOptions options = options_for(engine);
     for (const auto& entry : faults_in(*topology_)) {
-      const TopologyPtr faulty = after(*topology_, entry.second);
+      const auto faulty = [fault = entry.second](const Routes& routes) {
+        return after(*routes.topology, fault);
+      };
+      const auto add_after_repair = [&](const char* suffix, auto body) {
+        add_routed(entry.first + suffix, engine,
+                   [=](benchmark::State& state, const Routes& routes) {
+                     const Result<Pass> pass = reroute(faulty(routes), options, routes);
+                     pass ? body(state, routes, pass->routes)
+                          : state.SkipWithError(pass.error().message.c_str());
+                   });
+      };
       add_routed(entry.first + "_down", engine, [=](benchmark::State& state, const Routes& routes) {
-        time_event(state, prepared_for_repair(routes, options), faulty);
+        time_event(state, routes, faulty(routes));
       });
-      add_routed(entry.first + "_up", engine, [=](benchmark::State& state, const Routes& routes) {
-        const Result<Pass> pass = reroute(faulty, options, prepared_for_repair(routes, options));
-        if (!pass) return state.SkipWithError(pass.error().message.c_str());
-        time_event(state, prepared_for_repair(pass->routes, options), routes.topology);
+      add_after_repair("_tidy", [=](benchmark::State& state, const Routes&, const Routes& mended) {
+        repeat(state, [&] { return prepared_for_repair(mended, options); });
       });
+      add_after_repair("_up",
+                       [=](benchmark::State& state, const Routes& healthy, const Routes& mended) {
+                         time_event(state, prepared_for_repair(mended, options), healthy.topology);
+                       });
     }
+  }
+
+  void add_surveys(Engine engine) const {
+    constexpr int kFaults = 16;
+    add_routed("any_link", engine, [](benchmark::State& state, const Routes& routes) {
+      time_survey(state, routes, [](unsigned number) { return losing_links(1, number); });
+    })->Iterations(kFaults);
+    add_routed("any_switch", engine, [](benchmark::State& state, const Routes& routes) {
+      const Topology& topology = *routes.topology;
+      std::vector<NodeRef> switches = reachable_nodes(topology);
+      std::erase_if(switches, [](NodeRef node) { return !node.is_switch(); });
+      if (switches.size() < 2) return state.SkipWithError("it has one switch");
+      // The first is the manager's own.
+      std::shuffle(switches.begin() + 1, switches.end(), std::mt19937{1});
+      time_survey(state, routes, [&](unsigned number) -> Fault {
+        return [node = switches[1 + number % (switches.size() - 1)]](TopologyEditor& editor) {
+          editor.remove(node);
+        };
+      });
+    })->Iterations(kFaults);
   }
 
   void add_restarts() const {
@@ -176,14 +331,17 @@ class FabricBenchmarks {
     });
   }
 
-  std::string spec_;
+  std::string name_;
   TopologyPtr topology_;
 };
 
 }  // namespace
 
-void add_routing_benchmarks(const std::string& spec, const Topology& topology) {
-  FabricBenchmarks{spec, topology}.add_all();
+Result<> add_routing_benchmarks(const std::string& fabric) {
+  const Result<TopologyPtr> topology = load(fabric);
+  if (!topology) return topology.error();
+  FabricBenchmarks{fabric.substr(fabric.rfind('/') + 1), *topology}.add_all();
+  return {};
 }
 
 }  // namespace weft

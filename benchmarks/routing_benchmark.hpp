@@ -2,11 +2,12 @@
 
 #include <string>
 
-#include "weft/fabric/topology.hpp"
+#include "weft/base/result.hpp"
 
 namespace weft {
 
-/// Registers cases that time routing on one thread, with names that hold `spec`.
-void add_routing_benchmarks(const std::string& spec, const Topology& topology);
+/// Registers cases that time routing on one thread. `fabric` is a file or a spec as for
+/// `weft route`, then any of ",lmc=2", ",cut=3" (per cent), ",shuffle" and ",seed=5".
+Result<> add_routing_benchmarks(const std::string& fabric);
 
 }  // namespace weft
