@@ -1,21 +1,32 @@
 #include "weft/fabric/lft.hpp"
 
+#include <span>
+
 namespace weft {
 
 std::size_t Lft::block_count() const {
-  const std::size_t patched = patches_.empty() ? 0 : patches_.back().index + std::size_t{1};
+  const std::size_t patched = patches_ ? patches_->back().index + std::size_t{1} : 0;
   return std::max(patched, row_ ? row_->size() : 0);
 }
 
+Lft::Patches& Lft::own_patches() {
+  // Dropping this reference orders what follows after the reads of a thread that has just let go.
+  const std::shared_ptr<Patches> held = patches_;
+  if (held.use_count() != 2) patches_ = std::make_shared<Patches>(held ? *held : Patches{});
+  return *patches_;
+}
+
 void Lft::set_block(std::size_t index, const LftBlock& block) {
-  const auto patch = patches_.begin() + (first_patch_from(index) - patches_.cbegin());
-  const bool patched = patch != patches_.end() && patch->index == index;
-  if (block == row_block(index)) {
-    if (patched) patches_.erase(patch);
-  } else if (patched) {
+  if (block == this->block(index)) return;
+  Patches& patches = own_patches();
+  const auto patch = patches.begin() + (first_patch_from(index) - patches.cbegin());
+  if (patch == patches.end() || patch->index != index) {
+    patches.insert(patch, {static_cast<std::uint16_t>(index), block});
+  } else if (block != row_block(index)) {
     patch->block = block;
   } else {
-    patches_.insert(patch, {static_cast<std::uint16_t>(index), block});
+    patches.erase(patch);
+    if (patches.empty()) patches_ = nullptr;
   }
 }
 
@@ -27,25 +38,28 @@ void Lft::set_port(Lid lid, PortNum port) {
 
 std::vector<std::uint16_t> Lft::blocks_differing_from(const Lft& other) const {
   std::vector<std::uint16_t> indexes;
-  const auto compare = [&](std::size_t index) {
-    if (block(index) != other.block(index)) indexes.push_back(static_cast<std::uint16_t>(index));
-  };
   if (row_ != other.row_) {
     const std::size_t count = std::max(block_count(), other.block_count());
-    for (std::size_t index = 0; index < count; ++index) compare(index);
+    for (std::size_t index = 0; index < count; ++index) {
+      if (block(index) != other.block(index)) indexes.push_back(static_cast<std::uint16_t>(index));
+    }
     return indexes;
   }
-  for (const Patch& patch : patches_) compare(patch.index);
-  for (const Patch& patch : other.patches_) compare(patch.index);
-  std::sort(indexes.begin(), indexes.end());
-  indexes.erase(std::unique(indexes.begin(), indexes.end()), indexes.end());
-  return indexes;
-}
+  if (patches_ == other.patches_) return indexes;
 
-Lft Lft::flattened() const {
-  Row row(block_count());
-  for (std::size_t index = 0; index < row.size(); ++index) row[index] = block(index);
-  return Lft{std::move(row)};
+  std::span<const Patch> ours;
+  std::span<const Patch> theirs;
+  if (patches_) ours = *patches_;
+  if (other.patches_) theirs = *other.patches_;
+  while (!ours.empty() || !theirs.empty()) {
+    if (ours.empty() || (!theirs.empty() && theirs[0].index < ours[0].index))
+      std::swap(ours, theirs);
+    const bool in_both = !theirs.empty() && theirs[0].index == ours[0].index;
+    if (!in_both || ours[0].block != theirs[0].block) indexes.push_back(ours[0].index);
+    ours = ours.subspan(1);
+    if (in_both) theirs = theirs.subspan(1);
+  }
+  return indexes;
 }
 
 }  // namespace weft

@@ -18,8 +18,8 @@ using LftBlock = SmpData;
 
 constexpr std::size_t blocks_up_to(Lid top) { return top.value() / kLidsPerBlock + 1; }
 
-/// A linear forwarding table: a shared, immutable row plus this copy's own changed blocks.
-/// Copying, changing and comparing related tables all cost what differs between them.
+/// A linear forwarding table: an immutable row plus the blocks that were changed since. Copies
+/// share both until one is changed, so comparing related tables costs what differs between them.
 class Lft {
  public:
   /// One exit port for each LID, in whole blocks. Engines fill one and hand it over.
@@ -38,9 +38,9 @@ class Lft {
 
   /// Blocks past the end are empty.
   const LftBlock& block(std::size_t index) const {
-    if (!patches_.empty()) {
+    if (patches_) {
       const auto patch = first_patch_from(index);
-      if (patch != patches_.end() && patch->index == index) return patch->block;
+      if (patch != patches_->cend() && patch->index == index) return patch->block;
     }
     return row_block(index);
   }
@@ -55,9 +55,6 @@ class Lft {
   /// The indexes of the blocks that differ, in rising order.
   std::vector<std::uint16_t> blocks_differing_from(const Lft& other) const;
 
-  /// The same table as one fresh row.
-  Lft flattened() const;
-
   bool operator==(const Lft& other) const { return blocks_differing_from(other).empty(); }
 
  private:
@@ -66,8 +63,12 @@ class Lft {
     LftBlock block;
   };
 
-  std::vector<Patch>::const_iterator first_patch_from(std::size_t index) const {
-    return std::partition_point(patches_.begin(), patches_.end(),
+  using Patches = std::vector<Patch>;
+
+  Patches& own_patches();
+
+  Patches::const_iterator first_patch_from(std::size_t index) const {
+    return std::partition_point(patches_->cbegin(), patches_->cend(),
                                 [index](const Patch& patch) { return patch.index < index; });
   }
 
@@ -76,7 +77,8 @@ class Lft {
   }
 
   std::shared_ptr<const Row> row_;
-  std::vector<Patch> patches_;  // sorted, and each differs from the row
+  /// Sorted, and each differs from the row. Null if there are none.
+  std::shared_ptr<Patches> patches_;
 };
 
 }  // namespace weft

@@ -231,7 +231,7 @@ TEST(Lft, BehavesLikeAPlainArrayUnderCopiesAndChanges) {
     if (const auto action = random() % 12; action == 0) {
       one = other;
     } else if (action == 1) {
-      one.table = one.table.flattened();
+      one.table = Lft{one.plain};
     } else if (action == 2) {
       one.table.set_block(block, one.plain[block] = other.plain[0]);
     } else {

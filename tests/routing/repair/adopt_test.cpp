@@ -4,7 +4,12 @@ namespace weft::test {
 namespace {
 
 Pass adopted(const TopologyPtr& topology, const RoutingOptions& options, std::vector<Lft> found) {
-  for (Lft& table : found) table = table.flattened();
+  // Tables that are read from switches share no row with any other.
+  for (Lft& table : found) {
+    Lft::Row row(table.block_count());
+    for (std::size_t index = 0; index < row.size(); ++index) row[index] = table.block(index);
+    table = Lft{std::move(row)};
+  }
   Result<Pass> pass = adopt(topology, options, found);
   if (!pass) throw std::runtime_error{pass.error().message};
   return *std::move(pass);
