@@ -44,14 +44,19 @@ class LoadBalancer {
         dag_{graph_},
         loads_(graph_.links.size()),
         prices_(graph_.links.size()),
-        switches_(graph_.size()),
-        link_at_port_(graph_.size() * std::size_t{256}, kNoLink) {
+        switches_(graph_.size()) {
     for (const GraphLink& link : graph_.links) {
-      link_at_port_[link.from * 256 + link.port.value()] = graph_.id_of(link);
       first_turn_.push_back(turn_loads_.size() - graph_.first_link[link.to]);
       turn_loads_.resize(turn_loads_.size() + graph_.links_from(link.to).size());
     }
-    for (Vertex v = 0; v < graph_.size(); ++v) rows_.push_back(tables.row(v).data());
+    for (Vertex v = 0; v < graph_.size(); ++v) {
+      rows_.push_back(tables.row(v).data());
+      first_port_.push_back(link_at_port_.size());
+      link_at_port_.resize(link_at_port_.size() + graph_.node(v).ports.size(), kNoLink);
+      for (const GraphLink& link : graph_.links_from(v)) {
+        link_at_port_[first_port_[v] + link.port.value()] = graph_.id_of(link);
+      }
+    }
   }
 
   /// `groups` is by place in `targets`.
@@ -72,6 +77,13 @@ class LoadBalancer {
       });
       if (gain_ <= kLeastGain * cost) break;
     }
+    std::vector<Vertex> spines;
+    for (Vertex v = 0; v < graph_.size(); ++v) {
+      if (heights[v] > 0 && graph_.host_count(v) > 0) spines.push_back(v);
+    }
+    if (spines.empty()) return;
+    set_prices();
+    for_each_group(targets, groups, [&](const LidGroup& group) { unbunch(group, spines); });
   }
 
  private:
@@ -103,7 +115,9 @@ class LoadBalancer {
 
   std::span<const Vertex> sources() const { return dag_.nearest_first().subspan(1); }
 
-  LinkId exit_of(Vertex v, std::size_t lid) const { return link_at_port_[v * 256 + rows_[v][lid]]; }
+  LinkId exit_of(Vertex v, std::size_t lid) const {
+    return link_at_port_[first_port_[v] + rows_[v][lid]];
+  }
 
   void read_routes(Lid lid) {
     for (const Vertex v : dag_.nearest_first()) switches_[v] = {.senders = graph_.host_count(v)};
@@ -212,6 +226,39 @@ class LoadBalancer {
     add_turn_loads(1);
   }
 
+  /// The few routes of a spine's own hosts gather on whichever of some parallel cables is quietest.
+  /// Repair may not move them, so when a fault sends all traffic that way it would gather there
+  /// too.
+  void unbunch(const LidGroup& group, std::span<const Vertex> spines) {
+    std::map<LinkId, unsigned> entries;
+    for (const Vertex v : spines) {
+      for (const Lid lid : group.lids) {
+        if (dag_.moves_from(v).size() > 1) ++entries[exit_of(v, lid.value())];
+      }
+    }
+    if (entries.empty()) return;
+    for (const Lid lid : std::span{group.lids}.subspan(group.pinned)) {
+      read_routes(lid);
+      for (const Vertex v : spines) {
+        const Hop& hop = switches_[v];
+        if (dag_.moves_from(v).size() < 2 || hop.senders != graph_.host_count(v)) continue;
+        LinkId best = hop.exit;
+        for (const LinkId link : dag_.moves_from(v)) {
+          if (graph_.links[link].to == hop.next && entries[link] < entries[best] &&
+              loads_[link] + hop.senders <= peak_) {
+            best = link;
+          }
+        }
+        if (entries[best] + 1 >= entries[hop.exit]) continue;
+        --entries[hop.exit];
+        ++entries[best];
+        loads_[hop.exit] -= hop.senders;
+        loads_[best] += hop.senders;
+        rows_[v][lid.value()] = graph_.links[best].port.value();
+      }
+    }
+  }
+
   /// Lists the switches on the old and the new path from `v`, up to where the two meet.
   void trace_detour(Vertex v, LinkId link) {
     left_.clear();
@@ -276,6 +323,7 @@ class LoadBalancer {
   std::vector<std::size_t> first_turn_;
   std::vector<Hop> switches_;
   std::vector<LinkId> link_at_port_;
+  std::vector<std::size_t> first_port_;
   std::vector<std::uint8_t*> rows_;
   std::vector<Vertex> left_;
   std::vector<Vertex> joined_;
