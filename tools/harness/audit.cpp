@@ -22,25 +22,19 @@ Result<> run_probe(Simulator& simulator, const std::string& job, Clock::duration
   return output ? resumed : output.error();
 }
 
-// Gives each node the LIDs in its port, unless they are unusable or an earlier node's.
+// Gives each node the LIDs in its port, unless they are unusable. The verifier finds shared ones.
 Topology with_found_lids(const Topology& found, std::vector<std::string>& faults) {
   TopologyEditor editor{found};
-  std::vector<bool> taken(kMaxUnicastLid.value() + 1U);
   std::vector<const Node*> without;
   found.for_each_node([&](NodeRef ref, const Node& node) {
     const Lid lid = node.end_port().info.get(PortInfo::kLid);
     const std::uint8_t lmc = node.end_port().info.get(PortInfo::kLmc);
-    const auto first = taken.begin() + lid.value();
-    const int count = 1 << lmc;
-    if (lid == kNoLid || lid.value() % count != 0 || std::count(first, first + count, true) > 0) {
-      return without.push_back(&node);
-    }
-    std::fill_n(first, count, true);
+    if (lid == kNoLid || lid.value() % (1 << lmc) != 0) return without.push_back(&node);
     editor.edit(ref).lid = lid;
     editor.edit(ref).lmc = lmc;
   });
   if (!without.empty()) {
-    faults.push_back(fmt::format("{} ports have no LID, or a misaligned or shared one, such as {}",
+    faults.push_back(fmt::format("{} ports have no LID, or a misaligned one, such as {}",
                                  without.size(), without.front()->label()));
   }
   return editor.snapshot();

@@ -80,21 +80,6 @@ std::string lane_assumption(const CheckSettings& settings) {
       settings.live ? "--ask-sa" : "--path-sl");
 }
 
-Result<> require_distinct_lids(const Topology& topology) {
-  std::vector<const Node*> owners(topology.top_lid().value() + 1U);
-  Result<> outcome;
-  topology.for_each_node([&](NodeRef, const Node& node) {
-    for (unsigned offset = 0; offset < node.lid_count() && outcome; ++offset) {
-      const Lid lid{node.lid.value() + offset};
-      if (const Node* other = std::exchange(owners[lid.value()], &node)) {
-        outcome = fail("{} and {} share LID {}, so no tables can reach both", other->label(),
-                       node.label(), lid);
-      }
-    }
-  });
-  return outcome;
-}
-
 Result<int> run_check(CheckSettings settings, bool json) {
   look_in_folder(settings);
   const bool has_files =
@@ -112,8 +97,6 @@ Result<int> run_check(CheckSettings settings, bool json) {
   Result<Routes> routes = settings.live ? read_live_routes(settings.fabric, warnings)
                                         : read_dumped_routes(settings, warnings);
   if (!routes) return routes.error();
-  if (const Result<> distinct = require_distinct_lids(*routes->topology); !distinct)
-    return distinct.error();
   if (!settings.path_sl_file.empty()) {
     Result<LaneMap> lanes = read_path_sls(*routes->topology, settings.path_sl_file);
     if (!lanes) return lanes.error();

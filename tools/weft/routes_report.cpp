@@ -11,6 +11,7 @@ namespace {
 
 std::string verdict_word(const RoutesReport& report) {
   const Verdict& verdict = report.verdict;
+  if (!verdict.shared_lids.empty()) return "shared LID";
   if (verdict.forwarding_loops > 0) return "forwarding loop";
   if (verdict.unreachable_host_pairs > 0) return "unreachable hosts";
   if (!verdict.host_credit_loop.empty()) return "credit loop";
@@ -96,6 +97,7 @@ Json as_json(const RoutesReport& report) {
           {"unreachable_host_pairs", report.verdict.unreachable_host_pairs},
           {"unreachable_switch_pairs", report.verdict.unreachable_switch_pairs},
           {"hosts_without_lid", report.hosts_without_lid},
+          {"shared_lids", report.verdict.shared_lids.size()},
           {"forwarding_loops", report.verdict.forwarding_loops},
           {"credit_loop", loop_as_json(topology, report.verdict.host_credit_loop)},
           {"switch_credit_loop", loop_as_json(topology, report.verdict.switch_credit_loop)},

@@ -28,6 +28,13 @@ struct LostRoute {
   bool loops = false;
 };
 
+/// A LID that two ports own, so that no tables can reach both.
+struct SharedLid {
+  Lid lid;
+  NodeRef one;
+  NodeRef other;
+};
+
 /// What a check found out, in the form that `reverify` builds on.
 struct Evidence;
 
@@ -44,6 +51,8 @@ struct Verdict {
   std::vector<LostRoute> lost_host_routes;
   std::vector<LostRoute> lost_switch_routes;
   std::vector<LostRoute> looping_routes;
+  /// One for each port that has a LID of an earlier one.
+  std::vector<SharedLid> shared_lids;
 
   /// Channels that each wait for the next, and the last for the first, under traffic between hosts.
   std::vector<Channel> host_credit_loop;
@@ -57,7 +66,9 @@ struct Verdict {
   std::shared_ptr<const Evidence> evidence;
 
   /// Every host reaches every other, and no packet circles.
-  bool delivers() const { return unreachable_host_pairs == 0 && forwarding_loops == 0; }
+  bool delivers() const {
+    return unreachable_host_pairs == 0 && forwarding_loops == 0 && shared_lids.empty();
+  }
   /// Also, traffic between hosts cannot deadlock.
   bool safe() const { return delivers() && host_credit_loop.empty(); }
   /// The same holds with the switches' own traffic.
@@ -70,7 +81,7 @@ struct Verdict {
 /// set. The order is a hint that is checked, never trusted; a wrong one costs only time.
 Verdict verify(const Routes& routes, Parallel& parallel = Parallel::serial());
 
-/// The same verdict, at the cost of what changed since `earlier` if the order or the lanes have
+/// The same verdict, at the cost of what changed since `earlier` if the lanes have
 /// not. If switch traffic had a credit loop or was off the order already, that part is not kept
 /// exact.
 Verdict reverify(const Routes& routes, const Verdict& earlier,

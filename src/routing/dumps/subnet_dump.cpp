@@ -122,7 +122,7 @@ LinkKind dumped_link_kind(std::string_view text) {
 
 class SubnetDumpReader {
  public:
-  explicit SubnetDumpReader(std::uint8_t lmc) : lmc_{lmc}, owners_(kMaxUnicastLid.value() + 1) {}
+  explicit SubnetDumpReader(std::uint8_t lmc) : lmc_{lmc} {}
 
   Result<> take(const Line& line) {
     if (line.text.starts_with('#')) return {};
@@ -178,21 +178,12 @@ class SubnetDumpReader {
     if (node.lid != kNoLid && node.lid.value() % node.lid_count() != 0) {
       return fail("LID {} of {} cannot start a range of LMC {}", node.lid, node.label(), lmc_);
     }
-    for (unsigned offset = 0; offset < node.lid_count(); ++offset) {
-      NodeRef& owner = owners_[node.lid.value() + offset];
-      if (owner) {
-        return fail("{} and {} share LID {}", editor_.current().find(owner)->label(), node.label(),
-                    node.lid.value() + offset);
-      }
-      owner = ref;
-    }
     return ref;
   }
 
   std::uint8_t lmc_;
   TopologyEditor editor_;
   std::map<std::pair<Guid, PortNum>, NodeRef> nodes_;
-  std::vector<NodeRef> owners_;
   std::size_t ports_ = 0;
 };
 

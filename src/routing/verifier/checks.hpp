@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "routing/verifier/survey.hpp"
@@ -26,23 +28,54 @@ OrderCheck check_order(const Survey& survey, const Routes& routes, Parallel& par
 bool entry_obeys_order(const Survey& survey, const Routes& routes, SwitchIndex at, Lid lid,
                        bool went_up);
 
-struct TurnsByLane;
+inline constexpr std::size_t kServiceLevels = 16;
+
+/// For each exit, `words_per_exit` words with a bit for each port by which its traffic leaves the
+/// next switch. Empty until its lane is used.
+using Turns = std::vector<std::uint64_t>;
+
+struct TurnsByLane {
+  std::array<Turns, kServiceLevels> between_hosts;
+  /// Those between hosts too.
+  std::array<Turns, kServiceLevels> all;
+};
+
+std::size_t words_per_exit(const Survey& survey);
+
+struct CreditLoops {
+  std::vector<Channel> between_hosts;
+  /// Sought only if hosts alone make none.
+  std::vector<Channel> with_switches;
+};
+
+CreditLoops find_credit_loops(const Survey& survey, const TurnsByLane& turns);
 
 struct DependencyCheck {
   /// LIDs with a hole or a circle.
   Suspects suspects;
-  std::vector<Channel> host_credit_loop;
-  std::vector<Channel> switch_credit_loop;
+  CreditLoops loops;
   std::shared_ptr<const TurnsByLane> turns;
 };
 
 /// Collects every turn that traffic takes, lane by lane, and looks for a cycle among them.
 DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, Parallel& parallel);
 
-/// The same for the turns in `known` and those of some LIDs. As turns are never taken out, a cycle
-/// may be one that no traffic makes any more.
-DependencyCheck recheck_dependencies(const Survey& survey, const Routes& routes,
-                                     const TurnsByLane& known, const Suspects& lids);
+struct Entry {
+  Lid lid;
+  SwitchIndex at = 0;
+
+  auto operator<=>(const Entry&) const = default;
+};
+
+/// `known` and the turns of the routes through some entries: the same pointer if none is new, and
+/// null if a route does not arrive. Turns are never taken out, so no traffic may make some any
+/// more.
+std::shared_ptr<const TurnsByLane> with_turns_through(const Survey& survey, const Routes& routes,
+                                                      std::shared_ptr<const TurnsByLane> known,
+                                                      std::vector<Entry> entries);
+
+/// Whether traffic between hosts takes every turn of `loop`. The tables must have no circle.
+bool hosts_close_loop(const Survey& survey, const Routes& routes, std::span<const Channel> loop);
 
 /// What following one LID from every switch showed.
 struct Finding {

@@ -4,27 +4,11 @@
 #include "routing/verifier/checks.hpp"
 
 namespace weft::verifier {
-constexpr std::size_t kServiceLevels = 16;
+namespace {
+
 /// Each share of the blocks collects turns by itself, so there are only a few.
 constexpr std::size_t kMostShares = 8;
 constexpr std::size_t kLeastBlocksPerShare = 48;
-
-/// For each exit, a bitmap of the ports by which its traffic leaves the next switch.
-/// Empty until its lane is used.
-using Turns = std::vector<std::uint64_t>;
-
-struct TurnsByLane {
-  std::array<Turns, kServiceLevels> between_hosts;
-  std::array<Turns, kServiceLevels> others;
-};
-
-namespace {
-
-std::size_t words_per_exit(const Survey& survey) {
-  std::size_t ports = 0;
-  for (SwitchIndex at = 0; at < survey.size(); ++at) ports = std::max(ports, survey.port_count(at));
-  return (ports + 63) / 64;
-}
 
 void merge_turns(Turns& into, const Turns& from) {
   into.resize(std::max(into.size(), from.size()));
@@ -46,10 +30,10 @@ class TurnCollector {
         entered_(survey.size()) {}
 
   /// Returns the LIDs with a hole or a circle.
-  LidMask collect(std::size_t block, LidMask lids = kEveryLid) {
+  LidMask collect(std::size_t block) {
     block_ = block;
     holes_ = 0;
-    const LidMask owned = survey_.owned_in(block) & lids;
+    const LidMask owned = survey_.owned_in(block);
     const LidMask hosts = survey_.hosts_in(block);
     if (owned == 0) return 0;
     std::fill(entered_.begin(), entered_.end(), 0);
@@ -60,7 +44,7 @@ class TurnCollector {
       }
       spread(turns_.between_hosts[lane]);
       for (SwitchIndex at = 0; at < survey_.size(); ++at) waiting_[at] = sent_[at][lane];
-      spread(turns_.others[lane]);
+      spread(turns_.all[lane]);
     });
     return holes_ | circling();
   }
@@ -239,20 +223,21 @@ std::vector<Channel> first_cycle(const Survey& survey,
   return {};
 }
 
-DependencyCheck searched(const Survey& survey, TurnsByLane turns, Suspects suspects) {
-  for (std::size_t lane = 0; lane < kServiceLevels; ++lane) {
-    merge_turns(turns.others[lane], turns.between_hosts[lane]);
-  }
-  DependencyCheck check{.suspects = std::move(suspects)};
-  if (std::vector<Channel> any = first_cycle(survey, turns.others); !any.empty()) {
-    check.host_credit_loop = first_cycle(survey, turns.between_hosts);
-    if (check.host_credit_loop.empty()) check.switch_credit_loop = std::move(any);
-  }
-  check.turns = std::make_shared<const TurnsByLane>(std::move(turns));
-  return check;
+}  // namespace
+
+std::size_t words_per_exit(const Survey& survey) {
+  std::size_t ports = 0;
+  for (SwitchIndex at = 0; at < survey.size(); ++at) ports = std::max(ports, survey.port_count(at));
+  return (ports + 63) / 64;
 }
 
-}  // namespace
+CreditLoops find_credit_loops(const Survey& survey, const TurnsByLane& turns) {
+  std::vector<Channel> any = first_cycle(survey, turns.all);
+  if (any.empty()) return {};
+  CreditLoops loops{.between_hosts = first_cycle(survey, turns.between_hosts)};
+  if (loops.between_hosts.empty()) loops.with_switches = std::move(any);
+  return loops;
+}
 
 DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, Parallel& parallel) {
   const std::size_t blocks = survey.block_count();
@@ -267,25 +252,16 @@ DependencyCheck check_dependencies(const Survey& survey, const Routes& routes, P
     }
   });
 
-  TurnsByLane& all = shares.front();
+  TurnsByLane& turns = shares.front();
   for (std::size_t lane = 0; lane < kServiceLevels; ++lane) {
     for (std::size_t share = 1; share < shares.size(); ++share) {
-      merge_turns(all.between_hosts[lane], shares[share].between_hosts[lane]);
-      merge_turns(all.others[lane], shares[share].others[lane]);
+      merge_turns(turns.between_hosts[lane], shares[share].between_hosts[lane]);
+      merge_turns(turns.all[lane], shares[share].all[lane]);
     }
+    merge_turns(turns.all[lane], turns.between_hosts[lane]);
   }
-  return searched(survey, std::move(all), std::move(suspects));
-}
-
-DependencyCheck recheck_dependencies(const Survey& survey, const Routes& routes,
-                                     const TurnsByLane& known, const Suspects& lids) {
-  TurnsByLane turns = known;
-  Suspects suspects(lids.size());
-  TurnCollector collector{survey, routes, turns};
-  for (std::size_t block = 0; block < lids.size(); ++block) {
-    if (lids[block] != 0) suspects[block] = collector.collect(block, lids[block]);
-  }
-  return searched(survey, std::move(turns), std::move(suspects));
+  return {std::move(suspects), find_credit_loops(survey, turns),
+          std::make_shared<const TurnsByLane>(std::move(turns))};
 }
 
 }  // namespace weft::verifier

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "routing/changed_nodes.hpp"
+
 namespace weft::verifier {
 namespace {
 
@@ -9,9 +11,16 @@ bool is_addressed_on_a_switch(const Node& node) {
   return node.lid != kNoLid && (node.is_switch() || node.end_port().peer.is_switch());
 }
 
+bool is_addressed_alike(const Node* was, const Node* is) {
+  return was && is && was->lid == is->lid && was->lmc == is->lmc &&
+         was->end_port().peer == is->end_port().peer &&
+         was->end_port().peer_port == is->end_port().peer_port;
+}
+
 }  // namespace
 
-Survey::Survey(TopologyPtr of) : topology{std::move(of)}, hosts_on(topology->switches.size()) {
+Survey::Survey(TopologyPtr of)
+    : topology{std::move(of)}, hosts_on(topology->switches.size()), has_had_hosts(hosts_on.size()) {
   first_exit.push_back(0);
   for (const auto& node : topology->switches) {
     const std::size_t ports = node ? node->ports.size() : 0;
@@ -21,35 +30,35 @@ Survey::Survey(TopologyPtr of) : topology{std::move(of)}, hosts_on(topology->swi
   SurveyChanges unused;
   topology->for_each_node([&](NodeRef ref, const Node& node) {
     if (ref.is_switch()) read_ports(ref.index, &node, unused);
-    claim(node, ref.index, unused);
+    claim(node, ref, unused);
   });
 }
 
 std::optional<SurveyChanges> Survey::advance(TopologyPtr later) {
   if (later->switches.size() != size()) return std::nullopt;
   SurveyChanges changes;
-  std::vector<NodeRef> differing;
-  for (SwitchIndex at = 0; at < size(); ++at) {
-    const Node* node = later->switches[at].get();
-    if (node == topology->switches[at].get()) continue;
+  std::vector<NodeRef> differing = changed_nodes(*topology, *later);
+  for (const NodeRef ref : differing) {
+    if (!ref.is_switch()) break;
+    const SwitchIndex at = ref.index;
+    const Node* node = later->find(ref);
     if (node && node->ports.size() != port_count(at)) return std::nullopt;
-    differing.push_back(NodeRef::to_switch(at));
     const PortBits recabled = read_ports(at, node, changes);
     if (!node || !present(at)) changes.switches_changed = true;
     if (node && !present(at)) changes.arrived.push_back(at);
     if (node && present(at)) changes.recabled.emplace_back(at, recabled);
   }
-  for (HostIndex slot = 0; slot < std::max(later->hosts.size(), topology->hosts.size()); ++slot) {
-    const NodeRef ref = NodeRef::to_host(slot);
-    if (later->find(ref) != topology->find(ref)) differing.push_back(ref);
-  }
+  std::erase_if(differing, [&](NodeRef ref) {
+    return is_addressed_alike(topology->find(ref), later->find(ref));
+  });
   for (const NodeRef ref : differing) {
     if (const Node* node = topology->find(ref)) release(*node);
   }
-  for (const NodeRef ref : differing) {
-    if (const Node* node = later->find(ref)) claim(*node, ref.index, changes);
-  }
   topology = std::move(later);
+  for (const NodeRef ref : differing) {
+    if (const Node* node = topology->find(ref)) claim(*node, ref, changes);
+  }
+  if (!shared_lids.empty()) return std::nullopt;
   return changes;
 }
 
@@ -81,19 +90,30 @@ PortBits Survey::read_ports(SwitchIndex at, const Node* node, SurveyChanges& cha
   return changed;
 }
 
-void Survey::claim(const Node& node, SwitchIndex slot, SurveyChanges& changes) {
+void Survey::claim(const Node& node, NodeRef ref, SurveyChanges& changes) {
   if (!is_addressed_on_a_switch(node)) return;
-  Delivery delivery{slot, 0};
+  Delivery delivery{ref.index, 0};
   if (!node.is_switch()) {
     delivery = {node.end_port().peer.index, node.end_port().peer_port.value()};
     if (hosts_on[delivery.at]++ == 0) changes.first_host_on_a_switch = true;
+    changes.new_sender |= !has_had_hosts[delivery.at];
+    has_had_hosts[delivery.at] = true;
   }
   const std::size_t end = node.lid.value() + node.lid_count();
   if (end > deliveries.size()) deliveries.resize(blocks_up_to(Lid{end - 1}) * kLidsPerBlock);
   for (std::size_t lid = node.lid.value(); lid < end; ++lid) {
-    deliveries[lid] = delivery;
-    changes.claimed.emplace_back(lid);
+    if (!owned(Lid{lid})) {
+      deliveries[lid] = delivery;
+      changes.claimed.emplace_back(lid);
+    } else if (shared_lids.empty() || shared_lids.back().other != ref) {
+      shared_lids.push_back({Lid{lid}, owner_of(deliveries[lid]), ref});
+    }
   }
+}
+
+NodeRef Survey::owner_of(Delivery delivery) const {
+  return delivery.to_host() ? topology->switches[delivery.at]->ports[delivery.port].peer
+                            : NodeRef::to_switch(delivery.at);
 }
 
 void Survey::release(const Node& node) {

@@ -27,6 +27,8 @@ struct SurveyChanges {
   /// A switch came or went.
   bool switches_changed = false;
   bool first_host_on_a_switch = false;
+  /// And that switch never had one before.
+  bool new_sender = false;
   /// A port leads to a switch that it did not lead to before.
   bool rewired = false;
 };
@@ -35,7 +37,8 @@ struct SurveyChanges {
 struct Survey {
   explicit Survey(TopologyPtr of);
 
-  /// Moves on to another generation by reading the nodes that differ. Nothing if they do not fit.
+  /// Moves on to another generation by reading the nodes that differ. Nothing if they do not fit,
+  /// or if a LID comes to be shared.
   std::optional<SurveyChanges> advance(TopologyPtr later);
 
   SwitchIndex size() const { return static_cast<SwitchIndex>(hosts_on.size()); }
@@ -56,13 +59,17 @@ struct Survey {
   std::vector<std::uint32_t> first_exit;
   /// By exit.
   std::vector<SwitchIndex> next;
+  /// By switch.
   std::vector<std::uint32_t> hosts_on;
+  std::vector<bool> has_had_hosts;
   /// By LID, in whole blocks.
   std::vector<Delivery> deliveries;
+  std::vector<SharedLid> shared_lids;
 
  private:
   PortBits read_ports(SwitchIndex at, const Node* node, SurveyChanges& changes);
-  void claim(const Node& node, SwitchIndex slot, SurveyChanges& changes);
+  void claim(const Node& node, NodeRef ref, SurveyChanges& changes);
+  NodeRef owner_of(Delivery delivery) const;
   void release(const Node& node);
 };
 

@@ -36,6 +36,13 @@ std::string describe(const Topology& topology, const Channel& channel) {
 
 std::vector<std::string> describe(const Topology& topology, const Verdict& verdict) {
   std::vector<std::string> faults;
+  if (const std::size_t count = verdict.shared_lids.size(); count > 0) {
+    const SharedLid& shared = verdict.shared_lids.front();
+    faults.push_back(fmt::format(
+        "{} and {} share LID {}, so no tables can reach both{}", topology.find(shared.one)->label(),
+        topology.find(shared.other)->label(), shared.lid,
+        count > 1 ? fmt::format("; {} more ports have another's LID", count - 1) : ""));
+  }
   if (verdict.unreachable_host_pairs > 0) {
     faults.push_back(fmt::format("{} host pairs have no route{}", verdict.unreachable_host_pairs,
                                  lost_route_text(topology, verdict.lost_host_routes)));

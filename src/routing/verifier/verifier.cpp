@@ -91,7 +91,8 @@ void keep_evidence(Verdict& verdict, const Routes& routes, Survey survey,
       Evidence{std::move(checked), std::move(survey), std::move(findings), std::move(turns)});
 }
 
-/// Checks what differs from earlier evidence, and gathers the LIDs that need tracing.
+/// Finds the entries that differ from earlier evidence. With an order it checks them, and gathers
+/// the LIDs that need tracing.
 class ChangeCheck {
  public:
   ChangeCheck(const Survey& survey, const Routes& routes, const Evidence& earlier)
@@ -104,7 +105,10 @@ class ChangeCheck {
 
   /// False if so much differs that a check from scratch is quicker.
   bool run(const SurveyChanges& changes) {
-    if (changes.claimed.size() > most_single_checks(survey_)) return false;
+    if (changes.claimed.size() > most_single_checks(survey_) ||
+        changes.arrived.size() * survey_.deliveries.size() > entries_left_) {
+      return false;
+    }
     for (SwitchIndex at = 0; at < survey_.size() && entries_left_ > 0; ++at) {
       if (!survey_.present(at)) continue;
       for_each_lid_differing(table_of(routes_, at), table_of(earlier_.routes, at),
@@ -114,10 +118,16 @@ class ChangeCheck {
       for_each_lid_leaving_by(table_of(routes_, recabled.first), recabled.second,
                               [&](Lid lid) { check(recabled.first, lid); });
     }
+    if (routes_.order && routes_.order != earlier_.routes.order) check_turned_links();
     for (const SwitchIndex at : changes.arrived) {
       for (std::size_t lid = 0; lid < survey_.deliveries.size(); ++lid) check(at, Lid{lid});
     }
-    for (const Lid lid : changes.claimed) suspect(lid);
+    for (const Lid lid : changes.claimed) {
+      suspect(lid);
+      for (SwitchIndex at = 0; !routes_.order && at < survey_.size(); ++at) {
+        if (survey_.present(at)) check(at, lid);
+      }
+    }
     return entries_left_ > 0;
   }
 
@@ -125,6 +135,8 @@ class ChangeCheck {
   bool suspected(Lid lid) const { return marked(suspects_, lid); }
   void suspect(Lid lid) { suspects_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value()); }
   const Suspects& suspects() const { return suspects_; }
+  /// Only without an order.
+  std::vector<Entry> take_entries() { return std::move(entries_); }
 
  private:
   static constexpr std::size_t kAlwaysAffordable = 10'000;
@@ -133,14 +145,30 @@ class ChangeCheck {
     return (masks[lid.value() / kLidsPerBlock] & lid_bit(lid.value())) != 0;
   }
 
+  /// The entries on the links whose direction is not what it was.
+  void check_turned_links() {
+    for (SwitchIndex at = 0; at < survey_.size() && entries_left_ > 0; ++at) {
+      std::optional<PortBits> turned;
+      for (std::size_t port = 1; port < survey_.port_count(at); ++port) {
+        const SwitchIndex next = survey_.beyond(at, port);
+        if (next == kNoSwitch ||
+            is_up(*routes_.order, at, next) == is_up(*earlier_.routes.order, at, next))
+          continue;
+        (turned ? *turned : turned.emplace()).insert(port);
+      }
+      if (turned)
+        for_each_lid_leaving_by(table_of(routes_, at), *turned, [&](Lid lid) { check(at, lid); });
+    }
+  }
+
   void check(SwitchIndex at, Lid lid) {
     if (entries_left_ == 0 || !survey_.owned(lid)) return;
     --entries_left_;
     touched_[lid.value() / kLidsPerBlock] |= lid_bit(lid.value());
-    if (!routes_.order) return suspect(lid);
+    if (!routes_.order) return entries_.push_back({lid, at});
     const SwitchIndex went_to =
         earlier_.survey.beyond(at, table_of(earlier_.routes, at).port(lid).value());
-    const bool went_up = went_to != kNoSwitch && is_up(*routes_.order, at, went_to);
+    const bool went_up = went_to != kNoSwitch && is_up(*earlier_.routes.order, at, went_to);
     if (!entry_obeys_order(survey_, routes_, at, lid, went_up)) suspect(lid);
   }
 
@@ -149,32 +177,45 @@ class ChangeCheck {
   const Routes& routes_;
   Suspects touched_;
   Suspects suspects_;
+  std::vector<Entry> entries_;
   std::size_t entries_left_;
 };
 
-/// Only for tables that had no fault but a credit loop among switches, and have no other now.
+/// Only for tables that had no fault but a credit loop, and have no new one now.
 std::optional<Verdict> verify_changed_turns(const Routes& routes, const Verdict& earlier) {
   const Evidence& evidence = *earlier.evidence;
   if (routes.order || routes.lanes != evidence.routes.lanes) return std::nullopt;
   Survey survey = evidence.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
-  if (!changes || changes->first_host_on_a_switch || changes->rewired) return std::nullopt;
+  if (!changes || changes->new_sender || changes->rewired) return std::nullopt;
   ChangeCheck check{survey, routes, evidence};
   if (!check.run(*changes)) return std::nullopt;
-  DependencyCheck found = recheck_dependencies(survey, routes, *evidence.turns, check.suspects());
-  const Suspects faulty = with_misdelivered(std::move(found.suspects), survey, routes);
-  if (faulty != Suspects(faulty.size()) || !found.host_credit_loop.empty() ||
-      (!found.switch_credit_loop.empty() && earlier.switch_credit_loop.empty())) {
-    return std::nullopt;
+  auto turns = with_turns_through(survey, routes, evidence.turns, check.take_entries());
+  if (!turns) return std::nullopt;
+
+  Verdict verdict{.host_credit_loop = earlier.host_credit_loop,
+                  .switch_credit_loop = earlier.switch_credit_loop};
+  const auto is_cut = [&](Channel link) {
+    return survey.beyond(link.from, link.port.value()) == kNoSwitch;
+  };
+  if (!earlier.host_credit_loop.empty()) {
+    if (!hosts_close_loop(survey, routes, earlier.host_credit_loop)) return std::nullopt;
+  } else if (turns != evidence.turns || std::any_of(earlier.switch_credit_loop.begin(),
+                                                    earlier.switch_credit_loop.end(), is_cut)) {
+    CreditLoops loops = find_credit_loops(survey, *turns);
+    if (!loops.between_hosts.empty() ||
+        (!loops.with_switches.empty() && earlier.switch_credit_loop.empty())) {
+      return std::nullopt;
+    }
+    verdict.switch_credit_loop = std::move(loops.with_switches);
   }
-  Verdict verdict{.switch_credit_loop = std::move(found.switch_credit_loop)};
-  keep_evidence(verdict, routes, std::move(survey), {}, std::move(found.turns));
+  keep_evidence(verdict, routes, std::move(survey), {}, std::move(turns));
   return verdict;
 }
 
 std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evidence& earlier,
                                                Parallel& parallel) {
-  if (!routes.order || *routes.order != *earlier.routes.order) return std::nullopt;
+  if (!routes.order || routes.order->size() != earlier.routes.order->size()) return std::nullopt;
   Survey survey = earlier.survey;
   const std::optional<SurveyChanges> changes = survey.advance(routes.topology);
   if (!changes) return std::nullopt;
@@ -216,7 +257,7 @@ std::optional<Verdict> verify_changes_by_order(const Routes& routes, const Evide
 Verdict verify(const Routes& routes, Parallel& parallel) {
   using namespace verifier;
   Survey survey{routes.topology};
-  Verdict verdict;
+  Verdict verdict{.shared_lids = survey.shared_lids};
   std::optional<std::vector<Finding>> findings;
   if (routes.order && routes.order->size() >= survey.size()) {
     OrderCheck check = check_order(survey, routes, parallel);
@@ -232,8 +273,8 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
   if (!verdict.obeys_order) {
     DependencyCheck check = check_dependencies(survey, routes, parallel);
     turns = std::move(check.turns);
-    verdict.host_credit_loop = std::move(check.host_credit_loop);
-    verdict.switch_credit_loop = std::move(check.switch_credit_loop);
+    verdict.host_credit_loop = std::move(check.loops.between_hosts);
+    verdict.switch_credit_loop = std::move(check.loops.with_switches);
     if (!findings) {
       findings =
           trace_suspects(survey, routes, nullptr,
@@ -241,9 +282,10 @@ Verdict verify(const Routes& routes, Parallel& parallel) {
     }
   }
   count_findings(verdict, survey, *findings);
+  if (!verdict.shared_lids.empty()) return verdict;
   if (verdict.certified) {
     keep_evidence(verdict, routes, std::move(survey), std::move(*findings));
-  } else if (findings->empty() && verdict.safe()) {
+  } else if (findings->empty()) {
     keep_evidence(verdict, routes, std::move(survey), {}, std::move(turns));
   }
   return verdict;

@@ -203,7 +203,6 @@ TEST_F(Dumps, BadLinesAreNamed) {
       {end(1, 1, 1), ":1: expected both ends"},
       {end(1, 1, 5) + end(2, 2, 1), ":1: expected PN:"},
       {end(1, 0xC000, 1) + end(2, 2, 1), ":1: expected LID:"},
-      {end(1, 1, 1) + end(2, 1, 1), "share LID 1"},
       {link + end(1, 1, 1) + end(3, 3, 1), ":2: port 1 of"},
       {link + end(1, 7, 2) + end(3, 3, 1), "has another LID"}};
   for (const auto& [content, cause] : subnets)

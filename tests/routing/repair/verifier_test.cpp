@@ -122,6 +122,64 @@ TEST(Verifier, AgreesWithANaiveTracerOnDamagedTables) {
   }
 }
 
+TEST(Verifier, ChecksAChangedOrderAsStrictlyAsANewOne) {
+  std::mt19937 random{2};
+  for (const char* spec : {"tree3:4", "random:12:4:2"}) {
+    const Routes sound = routed(generated(spec)).routes;
+    const Verdict earlier = verify(sound);
+    for (int round = 0; round < 40; ++round) {
+      TurnOrder order = *sound.order;
+      std::swap(order[random() % order.size()], order[random() % order.size()]);
+      Routes routes = sound;
+      routes.order = std::make_shared<const TurnOrder>(std::move(order));
+      EXPECT_EQ(reverify(routes, earlier).certified, verify(routes).certified);
+      EXPECT_EQ(reverify(routes, earlier).obeys_order, verify(routes).obeys_order);
+    }
+  }
+}
+
+TEST(Verifier, FollowsCreditLoopsAsDetoursOpenAndCloseThem) {
+  std::mt19937 random{3};
+  for (const Scenario& scenario : {Scenario{"mesh:3x3:1", Engine::kDor},
+                                   {"torus:5:1", Engine::kDor},
+                                   {"torus:5x3:1", Engine::kLash}}) {
+    const Routes first = routed(scenario.topology(), scenario.options()).routes;
+    Routes routes = first;
+    Verdict earlier = verify(routes);
+    for (int step = 0; step < 200; ++step) {
+      Routes changed = step % 20 == 0 ? first : routes;
+      scramble_an_entry(changed, random);
+      const Verdict whole = verify(changed);
+      const Verdict verdict = reverify(changed, earlier);
+      ASSERT_EQ(verdict.delivers(), whole.delivers());
+      ASSERT_EQ(verdict.host_credit_loop.empty(), whole.host_credit_loop.empty());
+      ASSERT_TRUE(whole.flawless() || !verdict.flawless());
+      if (!whole.delivers() || whole.unreachable_switch_pairs > 0) continue;
+      routes = changed;
+      earlier = verdict;
+    }
+  }
+}
+
+TEST(Verifier, NamesThePortsThatShareALid) {
+  SmallTree tree{3, 2, 2};
+  Routes routes = routed(tree.topology()).routes;
+  const TopologyPtr whole = routes.topology;
+  const Verdict sound = verify(routes);
+  for (const NodeRef owner : {tree.hosts.front(), tree.spines.front()}) {
+    TopologyEditor editor{*whole};
+    editor.edit(tree.hosts.back()).lid = whole->find(owner)->lid;
+    routes.topology = std::make_shared<const Topology>(editor.snapshot());
+    const Verdict verdict = reverify(routes, sound);
+    EXPECT_FALSE(verdict.delivers());
+    EXPECT_TRUE(mentions(describe(*routes.topology, verdict),
+                         fmt::format("{} and {} share LID", whole->find(owner)->label(),
+                                     whole->find(tree.hosts.back())->label())));
+    routes.topology = whole;
+    EXPECT_TRUE(reverify(routes, verdict).flawless());
+  }
+}
+
 TEST(Verifier, NamesAPlantedHoleAndForwardingLoop) {
   SmallTree tree{3, 2, 2};
   Routes routes = routed(tree.topology()).routes;
