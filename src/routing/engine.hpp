@@ -36,6 +36,9 @@ struct EngineTraits {
 /// From the table in engine_table.cpp. Null if the engine is not there.
 const EngineTraits* find_engine(Engine engine);
 
+struct Verdict;
+bool keeps_promise(Engine engine, const Verdict& verdict);
+
 /// The new tables by vertex, while an engine writes into them.
 class NewTables {
  public:

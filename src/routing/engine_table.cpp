@@ -1,4 +1,5 @@
 #include "routing/engine.hpp"
+#include "weft/routing/verifier.hpp"
 
 namespace weft {
 
@@ -15,6 +16,12 @@ const EngineTraits* find_engine(Engine engine) {
     if (traits.engine == engine) return &traits;
   }
   return nullptr;
+}
+
+bool keeps_promise(Engine engine, const Verdict& verdict) {
+  const EngineTraits& traits = *find_engine(engine);
+  return (traits.promises_no_credit_loop ? verdict.safe() : verdict.delivers()) &&
+         (!traits.promises_every_lid || verdict.unreachable_switch_pairs == 0);
 }
 
 }  // namespace weft

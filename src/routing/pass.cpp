@@ -64,19 +64,18 @@ void warn_of_unknown_guids(const Topology& topology, const RoutingOptions& optio
 }
 
 /// Fails if the tables break the engine's promise, and reports any lesser fault.
-Result<> hold_to_promise(const EngineTraits& traits, const Verdict& verdict, Pass& pass) {
+Result<> hold_to_promise(Engine engine, const Verdict& verdict, Pass& pass) {
   if (verdict.flawless()) return {};
   const Topology& topology = *pass.routes.topology;
-  const bool kept = (traits.promises_no_credit_loop ? verdict.safe() : verdict.delivers()) &&
-                    (!traits.promises_every_lid || verdict.unreachable_switch_pairs == 0);
   std::vector<std::string> faults = describe(topology, verdict);
-  if (!kept) return fail("its tables failed verification: {}", fmt::join(faults, "; "));
+  if (!keeps_promise(engine, verdict))
+    return fail("its tables failed verification: {}", fmt::join(faults, "; "));
 
   // Roots that cannot reach each other are what up/down routing gives, and no cause for alarm.
   const bool loops = !verdict.host_credit_loop.empty() || !verdict.switch_credit_loop.empty();
   for (const std::string& fault : faults) {
     (loops ? pass.warnings : pass.notes)
-        .push_back(fmt::format("{}: {}", engine_name(traits.engine), fault));
+        .push_back(fmt::format("{}: {}", engine_name(engine), fault));
   }
   return {};
 }
@@ -92,7 +91,7 @@ Result<Pass> run_and_verify(Engine engine, const TopologyPtr& topology, const En
   routes.engine = engine;
   routes.top_lid = input.graph.top_lid;
   const Verdict verdict = verify(routes, *input.context.parallel);
-  if (const Result<> kept = hold_to_promise(*traits, verdict, *pass); !kept) return kept.error();
+  if (const Result<> kept = hold_to_promise(engine, verdict, *pass); !kept) return kept.error();
   if (!verdict.certified) routes.order = nullptr;
   return pass;
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "routing/lid_masks.hpp"
+#include "routing/repair/state.hpp"
 #include "routing/repair/stray_loops.hpp"
 
 namespace weft {
@@ -21,9 +22,7 @@ struct StaleBlock {
   auto operator<=>(const StaleBlock&) const = default;
 };
 
-bool is_inactive_switch_link(const Port& port) {
-  return port.peer.is_switch() && port.info.state() != PortState::kActive;
-}
+using repair::is_inactive_switch_link;
 
 /// Plans one block index at a time, since entries for different LIDs never depend on each other.
 ///
@@ -33,20 +32,19 @@ bool is_inactive_switch_link(const Port& port) {
 class WritePlanner {
  public:
   WritePlanner(const Routes& wanted, std::span<const InstalledLft> installed,
-               const Routes* previous, const repair::BlindExits& blind_exits)
+               const Routes* previous, const repair::UnsettledPorts& ports)
       : wanted_{wanted},
         installed_{installed},
         previous_{previous},
-        blind_exits_{blind_exits},
+        ports_{ports},
         switches_{wanted.topology->switches},
         slots_(switches_.size()) {}
 
-  /// For a large plan, looking at every port is quicker than following every old entry.
-  void plan_block(std::span<const StaleBlock> stale, bool is_large_plan) {
+  void plan_block(std::span<const StaleBlock> stale) {
     index_ = stale.front().index;
     open_.clear();
     for (const StaleBlock& block : stale) open(block.at);
-    if (!is_large_plan || any_link_inactive()) disarm();
+    if (ports_.any_link_inactive()) disarm();
 
     for (std::size_t wave = 0; !open_.empty(); ++wave) plan_wave(wave);
   }
@@ -108,27 +106,18 @@ class WritePlanner {
     open_.push_back(at);
   }
 
-  bool any_link_inactive() {
-    if (!any_link_inactive_) {
-      any_link_inactive_ = std::any_of(switches_.begin(), switches_.end(), [](const auto& node) {
-        return node && std::any_of(node->ports.begin(), node->ports.end(), is_inactive_switch_link);
-      });
-    }
-    return *any_link_inactive_;
-  }
-
   /// Clears the old entries that would circle, or turn the wrong way, once all links are Active.
   void disarm() {
     for (const SwitchIndex at : open_) {
       for_each_set_bit(slots_[at].pending, [&](std::size_t column) { walk_old_path(at, column); });
       if (wanted_.order) clear_wrong_turns_from_waking_links(at);
-      if (blind_exits_.any() && any_link_inactive()) clear_paths_to_blind_exits(at);
+      if (ports_.any_exit_blind()) clear_paths_to_blind_exits(at);
     }
     for (const SwitchIndex at : open_) {
       Slot& one = slots_[at];
       // An unanswered Set may have left either version, and only one of them was examined.
       if (one.unknown && previous_ && at < previous_->lfts.size() &&
-          previous_->lfts[at].block(index_) != one.held && any_link_inactive()) {
+          previous_->lfts[at].block(index_) != one.held) {
         one.write_early = true;
       }
       if (!one.write_early) continue;
@@ -182,7 +171,7 @@ class WritePlanner {
   void clear_paths_to_blind_exits(SwitchIndex at) {
     for_each_set_bit(slots_[at].pending, [&](std::size_t column) {
       const auto exit_at = [&](SwitchIndex hop) { return slot(hop).in_force(column); };
-      if (blind_exits_.end_path_from(at, exit_at)) clear_entry(at, column);
+      if (ports_.path_ends_blind(at, exit_at)) clear_entry(at, column);
     });
   }
 
@@ -220,7 +209,7 @@ class WritePlanner {
   LidMask awaiting_earlier_switches(SwitchIndex at) {
     const Slot& one = slots_[at];
     LidMask turning = 0;
-    for_each_set_bit(one.pending, [&](std::size_t column) {
+    for_each_set_bit(one.pending & contested_, [&](std::size_t column) {
       const bool was_up = !one.unknown && goes_up(at, beyond(at, one.held[column]));
       if (!was_up && goes_up(at, beyond(at, (*one.wanted)[column]))) turning |= lid_bit(column);
     });
@@ -242,7 +231,7 @@ class WritePlanner {
   LidMask ready_entries(SwitchIndex at, Demand demand) {
     LidMask ready = slots_[at].pending;
     if (demand == Demand::kDespiteCircles) return ready;
-    for (LidMask left = ready; left != 0; left &= left - 1) {
+    for (LidMask left = ready & contested_; left != 0; left &= left - 1) {
       const auto column = static_cast<std::size_t>(std::countr_zero(left));
       if (new_path_is_clear(at, column)) continue;
       if (demand == Demand::kWholeBlocks) return 0;
@@ -255,6 +244,11 @@ class WritePlanner {
 
   void plan_wave(std::size_t wave) {
     ready_.clear();
+    LidMask pending = contested_ = 0;
+    for (const SwitchIndex at : open_) {
+      contested_ |= pending & slots_[at].pending;
+      pending |= slots_[at].pending;
+    }
     // The last two are needed only for entries that are off the order or that nobody owns.
     for (const Demand demand : {Demand::kWholeBlocks, Demand::kAnyEntry, Demand::kDespiteTurns,
                                 Demand::kDespiteCircles}) {
@@ -281,10 +275,11 @@ class WritePlanner {
   const Routes& wanted_;
   std::span<const InstalledLft> installed_;
   const Routes* previous_;
-  const repair::BlindExits& blind_exits_;
+  const repair::UnsettledPorts& ports_;
   const std::vector<std::shared_ptr<const Node>>& switches_;
-  std::optional<bool> any_link_inactive_;
   std::uint16_t index_ = 0;
+  /// Pending at several switches. The other entries have nothing to wait for.
+  LidMask contested_ = 0;
   std::vector<Slot> slots_;
   /// The switches that still have pending entries.
   std::vector<SwitchIndex> open_;
@@ -302,9 +297,10 @@ std::vector<StaleBlock> stale_blocks(const Routes& wanted,
     const InstalledLft& one = installed[at];
     if (one.idle || !wanted.topology->find(NodeRef::to_switch(at))) continue;
     // A top that falls does so last, so the blocks above the new one are in force until then.
-    const Lid top = wanted.topology->switches[at]->switch_info.get(SwitchInfo::kLinearFdbTop);
+    const SwitchInfo& info = wanted.topology->switches[at]->switch_info;
     for (const std::uint16_t index : one.table.blocks_differing_from(wanted.lfts[at])) {
-      if (index < count ? !one.unknown[index] : index < blocks_up_to(top))
+      if (index < count ? !one.unknown[index]
+                        : index < blocks_up_to(info.get(SwitchInfo::kLinearFdbTop)))
         stale.push_back({index, at});
     }
     if ((one.unknown & in_use).none()) continue;
@@ -324,16 +320,19 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   wanted.topology = routes.topology;
   wanted.order = routes.order;
   wanted.top_lid = routes.top_lid;
-  wanted.lfts = repair::without_stray_loops(routes);
-  const repair::BlindExits blind_exits{*routes.topology};
-  blind_exits.open_no_paths(wanted.lfts, wanted.top_lid, installed);
+  std::optional<repair::Network> fresh;
+  const repair::Network& network =
+      routes.repair_state ? routes.repair_state->network : fresh.emplace(routes);
+  const repair::UnsettledPorts ports{*routes.topology, network};
+  wanted.lfts = repair::without_stray_loops(routes, network, ports);
+  ports.open_no_blind_paths(wanted.lfts, wanted.top_lid, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
   if (stale.empty()) return {.tables = std::move(wanted.lfts)};
-  WritePlanner planner{wanted, installed, previous, blind_exits};
+  WritePlanner planner{wanted, installed, previous, ports};
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
                                   [&](StaleBlock block) { return block.index != first->index; });
-    planner.plan_block({first, end}, stale.size() > wanted.lfts.size());
+    planner.plan_block({first, end});
     first = end;
   }
   WritePlan plan = std::move(planner).finish();

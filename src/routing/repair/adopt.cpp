@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "routing/engine.hpp"
 #include "routing/manager_reach.hpp"
 #include "routing/repair/state.hpp"
 #include "weft/routing/repair.hpp"
@@ -114,7 +115,7 @@ class Adoption {
     if (verdict_.forwarding_loops > 0) return fail("they have a forwarding loop");
     if (!verdict_.host_credit_loop.empty()) {
       // The SLs of the last manager are in no table, so they are worked out again.
-      if (reassign_lanes(network_, routes_, routes_.lfts, options_)) {
+      if (reassign_lanes(network_, routes_, nullptr, options_)) {
         verdict_ = verify(routes_, *context_.parallel);
       }
     }

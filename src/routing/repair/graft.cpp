@@ -130,6 +130,7 @@ std::optional<std::vector<SwitchIndex>> graft_leaves(Network& network, Layer& ba
   network.links = renumbered(network.links, *old, *cabling);
   network.usable = renumbered(network.usable, *old, *cabling);
   network.present.resize(cabling->size());
+  network.settled.resize(cabling->size());
   network.hosts_present.resize(cabling->size());
   network.senders.resize(cabling->size());
   return leaves;

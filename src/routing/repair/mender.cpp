@@ -13,9 +13,10 @@ Mender::Mender(const Network& network, Routes& routes, Loads& loads, const Mendi
       rules_{rules},
       order_{routes.order.get()},
       sites_(network.size()),
-      entries_{routes.lfts} {}
+      entries_{routes.lfts},
+      entrances_{cabling_, rules.only_links_lost ? order_ : nullptr} {}
 
-void Mender::mend(std::span<const Suspect> suspects) {
+bool Mender::mend(std::span<const Suspect> suspects) {
   ++turn_;
   lid_ = suspects.front().lid;
   home_ = network_.homes[lid_.value()];
@@ -31,21 +32,23 @@ void Mender::mend(std::span<const Suspect> suspects) {
   for (const Suspect& suspect : suspects) {
     if (suspect.at != kNobody) inspect(suspect.at, suspect.reconsider);
   }
-  if (loosened_.empty()) return;
+  if (loosened_.empty()) return true;
 
-  weigh_loose_sites();
+  if (loose_count_ > 0) weigh_loose_sites();
   for (std::size_t place = 0; rules_.baseline && place < loosened_.size(); ++place) {
     if (baseline_is_whole(loosened_[place])) restore(loosened_[place]);
   }
+  bool whole = true;
   const auto reattach_all = [&] {
     // Each round turns an entry downwards. Past the bound, the holes left call for a full pass.
     for (std::size_t round = 0; !reattach() && round < sites_.size() && open_a_way_down();) ++round;
     if (rules_.may_move_neighbours) redraw_neighbours();
-    if (loose_count_ > 0) give_up_on_rules();
+    if (loose_count_ > 0) whole &= give_up_on_rules();
   };
   reattach_all();
   if (home_.is_host() && !rules_.turns && loosen_overloaded_spares()) reattach_all();
   commit();
+  return whole && !overloaded_;
 }
 
 /// For a site that is not loose. Its path may still end nowhere, if it always did.
@@ -73,6 +76,7 @@ void Mender::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn) {
     return;
   }
   const SwitchIndex through = next(at);
+  if (through == kNobody && take_a_like_way(at)) return;
   if (through == kNobody && order_ && !home_.is_host() && patch_in_place(at)) return;
   if (reconsider || through == kNobody ||
       (mind_the_turn && turns_wrongly(at, through, next(through)))) {
@@ -105,12 +109,9 @@ void Mender::loosen(SwitchIndex at) {
   for (mark(at); !trail_.empty();) {
     const SwitchIndex broken = trail_.back();
     trail_.pop_back();
-    network_.for_each_link(broken, [&](std::uint8_t port, SwitchIndex neighbour) {
-      const Site& other = site(neighbour);
-      if (!other.loose && neighbour != home_.at &&
-          other.port == cabling_.peer_port[cabling_.exit(broken, port)]) {
-        mark(neighbour);
-      }
+    entrances_.for_each(broken, sites_[broken].port, [&](Exit exit) {
+      const SwitchIndex from = cabling_.peer[exit];
+      if (is_fed_through(exit) && network_.usable[exit] != 0 && !site(from).loose) mark(from);
     });
   }
 }
@@ -136,7 +137,7 @@ void Mender::add_traffic(SwitchIndex from, std::int32_t pairs) {
     const std::uint8_t port = sites_[from].port;
     const SwitchIndex to = cabling_.beyond(from, port);
     if (to == kNobody) return;
-    loads_[cabling_.exit(from, port)] += pairs;
+    overloaded_ |= (loads_[cabling_.exit(from, port)] += pairs) > rules_.greatest_load;
     site(to).carried += pairs;
     from = to;
   }
@@ -185,10 +186,9 @@ bool Mender::loosen_overloaded_spares() {
 
 bool Mender::carries_intact_paths(SwitchIndex at) {
   bool found = senders(at) > 0 && !site(at).displaced;
-  network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
-    found = found || (neighbour != home_.at &&
-                      site(neighbour).port == cabling_.peer_port[cabling_.exit(at, port)] &&
-                      carries_intact_paths(neighbour));
+  entrances_.for_each(at, site(at).port, [&](Exit exit) {
+    found = found || (network_.usable[exit] != 0 && is_fed_through(exit) &&
+                      carries_intact_paths(cabling_.peer[exit]));
   });
   return found;
 }
@@ -265,13 +265,14 @@ void Mender::redraw_neighbours() {
   }
 }
 
-void Mender::give_up_on_rules() {
+/// False if it leaves a hole that the tables may not have.
+bool Mender::give_up_on_rules() {
   const bool hosts_stranded = std::any_of(loosened_.begin(), loosened_.end(), [&](SwitchIndex at) {
     return sites_[at].loose && senders(at) > 0;
   });
   lawless_ = order_ ? rules_.switch_traffic_may_leave_order && !hosts_stranded
                     : rules_.may_risk_credit_loops;
-  if (lawless_ && reattach()) return;
+  if (lawless_ && reattach()) return true;
 
   for (const SwitchIndex at : loosened_) {
     if (!std::exchange(sites_[at].loose, false)) continue;
@@ -279,6 +280,7 @@ void Mender::give_up_on_rules() {
     sites_[at].port = kNoPort.value();
   }
   loose_count_ = 0;
+  return !hosts_stranded && !rules_.every_lid;
 }
 
 void Mender::commit() {

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <queue>
 #include <span>
 #include <vector>
 
+#include "routing/repair/entrances.hpp"
 #include "routing/repair/entry_reader.hpp"
 #include "routing/repair/traffic.hpp"
 
@@ -27,10 +29,14 @@ struct MendingRules {
   bool every_lid = true;
   /// Rather, such traffic may turn against the order, as it does in the engine's own tables.
   bool switch_traffic_may_leave_order = false;
+  /// Every entry obeys the order already, so the only suspects are those on lost links.
+  bool only_links_lost = false;
   /// Entries return to these tables wherever their path there is whole.
   const Routes* baseline = nullptr;
   /// An entry is not changed merely for balance while its links carry no more than this.
   std::int32_t tolerated_load = 0;
+  /// Mending fails once a link carries more.
+  std::int32_t greatest_load = INT32_MAX;
   /// Varies the choice between equally short routes; 0 takes the least loaded.
   std::uint32_t variation = 0;
 };
@@ -49,7 +55,9 @@ struct Suspect {
   /// `kNobody` stands for every switch.
   SwitchIndex at = kNobody;
 
-  auto operator<=>(const Suspect&) const = default;
+  std::uint64_t key() const {
+    return std::uint64_t{lid.value()} << 33 | std::uint64_t{reconsider} << 32 | at;
+  }
 };
 
 /// Mends one LID at a time. It loosens the broken entries and those that lead to them, then
@@ -59,8 +67,9 @@ class Mender {
  public:
   Mender(const Network& network, Routes& routes, Loads& loads, const MendingRules& rules);
 
-  /// All suspects have the same LID, and it is routed.
-  void mend(std::span<const Suspect> suspects);
+  /// All suspects have the same LID, and it is routed. False if an entry that is needed stays
+  /// empty, or a link is overloaded.
+  bool mend(std::span<const Suspect> suspects);
 
  private:
   static constexpr std::uint32_t kUnmeasured = 0xFFFFFFFF;
@@ -114,6 +123,26 @@ class Mender {
     return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
   }
 
+  bool descends(SwitchIndex from, SwitchIndex to) const {
+    return order_ && (*order_)[to] > (*order_)[from];
+  }
+  /// The depth that `at` would have by way of a neighbour that is not loose, if the order allows
+  /// it.
+  std::uint32_t depth_through(SwitchIndex at, SwitchIndex neighbour) {
+    if (!lawless_ && descends(at, neighbour) && turns_wrongly(at, neighbour, next(neighbour)))
+      return kUnmeasured;
+    const Site& other = sites_[neighbour];
+    const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
+    return beyond == kUnmeasured || (other.crooked && !lawless_) ? kUnmeasured : beyond + 1;
+  }
+  /// Whether the switch beyond `exit` sends the LID back through that link.
+  bool is_fed_through(Exit exit) {
+    const SwitchIndex from = cabling_.peer[exit];
+    const std::uint8_t port =
+        sites_[from].turn == turn_ ? sites_[from].port : entries_.entry(from, lid_);
+    return port == cabling_.peer_port[exit] && from != home_.at;
+  }
+
   void inspect(SwitchIndex at, bool reconsider, bool mind_the_turn = true);
   void inspect_all(bool reconsider);
   void loosen(SwitchIndex at);
@@ -123,16 +152,25 @@ class Mender {
   bool baseline_is_whole(SwitchIndex at);
   void restore(SwitchIndex at);
 
+  bool take_a_like_way(SwitchIndex at);
+  std::uint32_t old_depth(SwitchIndex at);
+  std::int32_t senders_behind(SwitchIndex at, std::uint8_t port);
+  bool leads_home(SwitchIndex at, std::uint8_t port, std::uint32_t most_links);
+  std::optional<Candidate> any_way(SwitchIndex at, std::uint32_t most_links);
+  std::optional<Candidate> quietest_way(SwitchIndex at, std::uint32_t most_links);
+  bool patch_in_place(SwitchIndex at);
+  void patch(SwitchIndex at, std::uint8_t port);
+
   bool reattach();
   bool grow_outwards(std::size_t paths_with_new_turns);
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
-  bool patch_in_place(SwitchIndex at);
   bool may_stay(SwitchIndex at);
   void choose_candidate(SwitchIndex at, std::uint32_t shortest);
   void displace(SwitchIndex at, std::uint8_t port);
-  std::uint32_t gather_candidates(SwitchIndex at);
+  std::uint32_t gather_candidates(SwitchIndex at, bool only_down = false);
   void rank_candidates(SwitchIndex at);
+  void weigh(SwitchIndex at, Candidate& candidate, std::int64_t limit) const;
   const Candidate* first_admitted(SwitchIndex at);
   void trace(SwitchIndex at, std::uint8_t port);
   void attach(SwitchIndex at, std::uint8_t port);
@@ -141,7 +179,7 @@ class Mender {
   bool carries_intact_paths(SwitchIndex at);
   bool open_a_way_down();
   void redraw_neighbours();
-  void give_up_on_rules();
+  bool give_up_on_rules();
   void commit();
 
   const Network& network_;
@@ -156,6 +194,7 @@ class Mender {
   std::uint32_t turn_ = 0;
   bool weigh_every_choice_ = false;
   bool lawless_ = false;
+  bool overloaded_ = false;
   /// The last turn in which entries were prefetched.
   std::uint32_t prefetched_ = 0;
   /// The site that is being attached may have one.
@@ -164,6 +203,7 @@ class Mender {
   std::size_t new_turns_left_ = 0;
   std::vector<Site> sites_;
   EntryReader entries_;
+  Entrances entrances_;
   /// Every site that has been loose.
   std::vector<SwitchIndex> loosened_;
   std::size_t loose_count_ = 0;

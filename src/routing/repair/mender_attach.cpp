@@ -72,20 +72,6 @@ void Mender::choose_candidate(SwitchIndex at, std::uint32_t shortest) {
   displace(at, chosen->port);
 }
 
-/// Routes to switches need not be the shortest, so those that lead to a broken entry may stay.
-bool Mender::patch_in_place(SwitchIndex at) {
-  bool entered_from_above = false;
-  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
-    entered_from_above |= (*order_)[neighbour] < (*order_)[at] && next(neighbour) == at;
-  });
-  if (entered_from_above || gather_candidates(at) == kUnmeasured) return false;
-  rank_candidates(at);
-  if (!std::exchange(sites_[at].listed, true)) loosened_.push_back(at);
-  ++loose_count_;
-  attach(at, candidates_.front().port);
-  return true;
-}
-
 /// A short cut for the commonest case: the path was mended further on, and is as good as any.
 bool Mender::may_stay(SwitchIndex at) {
   const Site& one = sites_[at];
@@ -114,7 +100,7 @@ void Mender::displace(SwitchIndex at, std::uint8_t port) {
 }
 
 /// Lists the ports that join the attached sites soonest, and returns the depth that they give.
-std::uint32_t Mender::gather_candidates(SwitchIndex at) {
+std::uint32_t Mender::gather_candidates(SwitchIndex at, bool only_down) {
   candidates_.clear();
   has_loose_neighbour_ = false;
   if (std::exchange(prefetched_, turn_) != turn_) {
@@ -129,15 +115,26 @@ std::uint32_t Mender::gather_candidates(SwitchIndex at) {
     const Site& other = site(neighbour);
     has_loose_neighbour_ |= other.loose;
     if (other.loose || cabling_.exit(at, port) == shunned_) return;
-    const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
-    if (beyond >= shortest || beyond + 1 < sites_[at].least_depth) return;
-    const bool descends = order_ && (*order_)[neighbour] > (*order_)[at];
-    if (!lawless_ && (other.crooked || (descends && turns_wrongly(at, neighbour, next(neighbour)))))
-      return;
-    if (std::exchange(shortest, beyond + 1) != beyond + 1) candidates_.clear();
+    if (only_down && !descends(at, neighbour)) return;
+    const std::uint32_t links = depth_through(at, neighbour);
+    if (links == kUnmeasured || links > shortest || links < sites_[at].least_depth) return;
+    if (std::exchange(shortest, links) != links) candidates_.clear();
     candidates_.push_back({.port = port});
   });
   return shortest;
+}
+
+/// Stops at the first link that carries more than `limit`.
+void Mender::weigh(SwitchIndex at, Candidate& candidate, std::int64_t limit) const {
+  candidate.busiest = INT32_MIN;
+  // Every site on the way has been opened, and its link is usable.
+  for (std::uint8_t port = candidate.port; at != home_.at && candidate.busiest <= limit;
+       port = sites_[at].port) {
+    const Exit exit = cabling_.exit(at, port);
+    candidate.busiest = std::max<std::int64_t>(candidate.busiest, loads_[exit]);
+    candidate.total += loads_[exit];
+    at = cabling_.peer[exit];
+  }
 }
 
 void Mender::rank_candidates(SwitchIndex at) {
@@ -152,16 +149,7 @@ void Mender::rank_candidates(SwitchIndex at) {
     std::int64_t best = INT64_MAX;
     for (Candidate& candidate : candidates_) {
       const bool may_drop_out = !rules_.turns && candidate.port != one.old_port;
-      candidate.busiest = INT32_MIN;
-      // Every site on the way has been opened, and its link is usable.
-      SwitchIndex from = at;
-      for (std::uint8_t port = candidate.port; from != home_.at; port = sites_[from].port) {
-        const Exit exit = cabling_.exit(from, port);
-        candidate.busiest = std::max<std::int64_t>(candidate.busiest, loads_[exit]);
-        candidate.total += loads_[exit];
-        if (may_drop_out && candidate.busiest > best) break;
-        from = cabling_.peer[exit];
-      }
+      weigh(at, candidate, may_drop_out ? best : INT64_MAX);
       best = std::min(best, candidate.busiest);
     }
     const auto sorted_end = rules_.turns ? candidates_.end() : candidates_.begin() + 1;

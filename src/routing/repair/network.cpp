@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "routing/lid_masks.hpp"
+#include "routing/changed_nodes.hpp"
 
 namespace weft::repair {
 namespace {
@@ -55,6 +55,21 @@ bool holds(const std::vector<Value>& bytes, Value value) {
   return !bytes.empty() && std::memchr(bytes.data(), static_cast<int>(value), bytes.size());
 }
 
+std::vector<LidMask> unowned_entries(const Routes& routes, const std::vector<Home>& homes) {
+  std::vector<LidMask> found(blocks_up_to(routes.top_lid));
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    LidMask unowned = 0;
+    for (std::size_t lid = index * kLidsPerBlock; lid < (index + 1) * kLidsPerBlock; ++lid) {
+      if (lid >= homes.size() || homes[lid].at == kNobody) unowned |= lid_bit(lid);
+    }
+    if (unowned == 0) continue;
+    for (const Lft& table : routes.lfts) {
+      found[index] |= unowned & lids_differing(table.block(index), Lft::kEmptyBlock);
+    }
+  }
+  return found;
+}
+
 }  // namespace
 
 Network::Network(const Routes& routes)
@@ -63,6 +78,7 @@ Network::Network(const Routes& routes)
       links(cabling->peer.size()),
       usable(links.size()),
       present(size()),
+      settled(size()),
       hosts_present(size()),
       senders(size()) {
   NetworkChanges unused;
@@ -71,15 +87,18 @@ Network::Network(const Routes& routes)
     settle_in(node, ref.index, unused);
   });
   for (Exit exit = 0; exit < usable.size(); ++exit) usable[exit] = cabling->peer[exit] != kNobody;
+  inherited = unowned_entries(routes, homes);
 }
 
 NetworkChanges Network::advance(TopologyPtr later) {
   NetworkChanges changes;
   if (later->switches.size() != size()) return {.outgrown = true};
   const std::vector<LinkState> links_before = links;
-  for (SwitchIndex at = 0; at < size(); ++at) {
-    const Node* node = later->find(NodeRef::to_switch(at));
-    if (node == topology->find(NodeRef::to_switch(at))) continue;
+  std::vector<NodeRef> differing = changed_nodes(*topology, *later);
+  for (const NodeRef ref : differing) {
+    if (!ref.is_switch()) break;
+    const SwitchIndex at = ref.index;
+    const Node* node = later->find(ref);
     if (node && (!cabling->knows(at) || node->node_guid() != cabling->guids[at] ||
                  node->ports.size() != cabling->port_count(at))) {
       return {.outgrown = true};
@@ -88,8 +107,10 @@ NetworkChanges Network::advance(TopologyPtr later) {
     if ((node != nullptr) != (present[at] != 0) && senders[at] > 0) changes.senders_changed = true;
     if (!read_links(at, node)) return {.outgrown = true};
   }
-  if (links != links_before && !choose_usable_links(changes)) return {.outgrown = true};
-  track_owners(*later, changes);
+  if (!links.empty() && std::memcmp(links.data(), links_before.data(), links.size()) != 0 &&
+      !choose_usable_links(changes))
+    return {.outgrown = true};
+  track_owners(*later, std::move(differing), changes);
   topology = std::move(later);
   return changes;
 }
@@ -126,17 +147,23 @@ std::vector<std::pair<SwitchIndex, std::uint8_t>> Network::lost_links() const {
 /// False if the switch has a link that should be used and is not in the cabling.
 bool Network::read_links(SwitchIndex at, const Node* node) {
   present[at] = node != nullptr;
+  settled[at] = 1;
   for (std::size_t number = 1; number < cabling->port_count(at); ++number) {
     const Exit exit = cabling->exit(at, number);
     links[exit] = cabling->peer[exit] == kNobody ? LinkState::kNone : LinkState::kDown;
     if (!node) continue;
     const Port& port = node->ports[number];
-    if (!port.peer.is_switch() || port.peer.index == at) continue;
+    const bool loops_back = port.peer == NodeRef::to_switch(at);
+    if (loops_back || static_cast<bool>(port.peer) != (port.info.state() == PortState::kActive)) {
+      settled[at] = 0;
+    }
+    if (!port.peer.is_switch() || loops_back) continue;
     if (port.peer.index == cabling->peer[exit] &&
         port.peer_port.value() == cabling->peer_port[exit]) {
       links[exit] = port.avoided ? LinkState::kAvoided : LinkState::kUp;
     } else if (port.avoided) {
       links[exit] = LinkState::kAvoidedStranger;
+      settled[at] = 0;
     } else {
       return false;
     }
@@ -200,33 +227,23 @@ bool Network::admit_vital_links(std::vector<std::uint8_t>& wanted) const {
   return islands <= 1;
 }
 
-void Network::track_owners(const Topology& later, NetworkChanges& changes) {
-  std::vector<NodeRef> differing;
-  const auto compare = [&](NodeRef ref) {
-    const Node* was = topology->find(ref);
-    const Node* is = later.find(ref);
-    if (was != is && !same_address(was, is, ref.index)) differing.push_back(ref);
-  };
-  for (SwitchIndex at = 0; at < size(); ++at) compare(NodeRef::to_switch(at));
-  const std::size_t host_slots = std::max(later.hosts.size(), topology->hosts.size());
-  for (HostIndex slot = 0; slot < host_slots; ++slot) compare(NodeRef::to_host(slot));
-
-  std::shared_ptr<std::vector<std::shared_ptr<const Node>>> gone;
+void Network::track_owners(const Topology& later, std::vector<NodeRef> differing,
+                           NetworkChanges& changes) {
+  std::erase_if(differing, [&](NodeRef ref) {
+    return same_address(topology->find(ref), later.find(ref), ref.index);
+  });
   for (const NodeRef ref : differing) {
     const Node* was = topology->find(ref);
     if (!was) continue;
     move_out(*was);
-    if (!ref.is_host() || home_of(*was, 0).at == kNobody) continue;
-    if (!gone) {
-      gone = std::make_shared<std::vector<std::shared_ptr<const Node>>>();
-      if (departed) *gone = *departed;
-      gone->resize(std::max(gone->size(), host_slots));
-    }
-    (*gone)[ref.index] = topology->hosts[ref.index];
+    if (ref.is_host() && home_of(*was, 0).at != kNobody)
+      departed[ref.index] = topology->hosts[ref.index];
   }
-  if (gone) departed = std::move(gone);
   for (const NodeRef ref : differing) {
-    if (const Node* node = later.find(ref)) settle_in(*node, ref.index, changes);
+    const Node* node = later.find(ref);
+    if (!node) continue;
+    settle_in(*node, ref.index, changes);
+    if (ref.is_host() && home_of(*node, 0).at != kNobody) departed.erase(ref.index);
   }
 }
 
@@ -270,7 +287,7 @@ TopologyPtr Network::with_absent_hosts(TopologyPtr later) const {
   for (HostIndex slot = 0; slot < padded.hosts.size(); ++slot) {
     if (padded.hosts[slot]) continue;
     auto host = slot < topology->hosts.size() ? topology->hosts[slot] : nullptr;
-    if (!host && departed && slot < departed->size()) host = (*departed)[slot];
+    if (!host && departed.contains(slot)) host = departed.at(slot);
     const Home home = host ? home_of(*host, 0) : Home{};
     const Node* leaf = home.at == kNobody ? nullptr : padded.find(NodeRef::to_switch(home.at));
     if (!leaf || leaf->node_guid() != cabling->guids[home.at] || home.port >= leaf->ports.size() ||

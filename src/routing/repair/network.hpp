@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
+#include "routing/lid_masks.hpp"
 #include "weft/routing/routes.hpp"
 
 namespace weft::repair {
@@ -25,6 +27,14 @@ struct Cabling {
     return port < port_count(at) ? peer[exit(at, port)] : kNobody;
   }
   bool knows(SwitchIndex at) const { return at < size() && port_count(at) > 0; }
+
+  /// Calls `visit(exit)` for each link.
+  template <class Visit>
+  void for_each_exit(SwitchIndex at, Visit&& visit) const {
+    for (Exit exit = first_exit[at], end = first_exit[at + 1]; exit < end; ++exit) {
+      if (peer[exit] != kNobody) visit(exit);
+    }
+  }
 
   std::vector<Exit> first_exit{0};
   /// By exit.
@@ -121,19 +131,23 @@ struct Network {
   std::vector<std::uint8_t> usable;
   /// By switch.
   std::vector<std::uint8_t> present;
+  /// Every port is Active if and only if it has a peer, and every link is in the cabling.
+  std::vector<std::uint8_t> settled;
   std::vector<std::uint16_t> hosts_present;
   /// The most hosts that it has had. Loads count these, so a host's absence changes nothing.
   std::vector<std::uint16_t> senders;
   /// By LID.
   std::vector<Home> homes;
-  /// By host slot: the hosts that left. Null until one does.
-  std::shared_ptr<const std::vector<std::shared_ptr<const Node>>> departed;
+  /// By block: the LIDs that had entries but no owner when this picture was first drawn.
+  std::vector<LidMask> inherited;
+  /// The hosts that left, while their slots are empty.
+  std::map<HostIndex, std::shared_ptr<const Node>> departed;
 
  private:
   bool read_links(SwitchIndex at, const Node* node);
   bool choose_usable_links(NetworkChanges& changes);
   bool admit_vital_links(std::vector<std::uint8_t>& wanted) const;
-  void track_owners(const Topology& later, NetworkChanges& changes);
+  void track_owners(const Topology& later, std::vector<NodeRef> differing, NetworkChanges& changes);
   void settle_in(const Node& node, SwitchIndex slot, NetworkChanges& changes);
   void move_out(const Node& node);
 };

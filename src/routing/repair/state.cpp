@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "routing/engine.hpp"
 #include "weft/routing/repair.hpp"
 
 namespace weft::repair {
@@ -12,23 +11,18 @@ namespace {
 constexpr std::ptrdiff_t kLeastRoomToGrow = 8;
 constexpr std::ptrdiff_t kGrowthOfOneIn = 8;
 
-/// Calls `visit(span)` for each run of suspects with one LID, until it returns false.
-template <class Visit>
-bool for_each_lid(std::vector<Suspect>& suspects, std::uint32_t variation, Visit&& visit) {
-  std::sort(suspects.begin(), suspects.end());
-  if (variation != 0) {
-    const auto rank = [&](const Suspect& one) { return scattered(one.lid.value(), variation); };
-    std::stable_sort(
-        suspects.begin(), suspects.end(),
-        [&](const Suspect& one, const Suspect& other) { return rank(one) < rank(other); });
-  }
+/// The runs of suspects that have one LID, in rising order.
+std::vector<std::span<const Suspect>> grouped_by_lid(std::vector<Suspect>& suspects) {
+  std::stable_sort(suspects.begin(), suspects.end(), [](const Suspect& one, const Suspect& other) {
+    return one.key() < other.key();
+  });
+  std::vector<std::span<const Suspect>> runs;
   for (auto first = suspects.begin(); first != suspects.end();) {
     const auto end = std::find_if(first, suspects.end(),
                                   [&](const Suspect& other) { return other.lid != first->lid; });
-    if (!visit(std::span<const Suspect>{first, end})) return false;
-    first = end;
+    runs.emplace_back(std::exchange(first, end), end);
   }
-  return true;
+  return runs;
 }
 
 bool is_up_to_date(const Routes& routes, const Books& books) {
@@ -88,12 +82,6 @@ MendingRules rules_for(const Verdict& verdict) {
           .switch_traffic_may_leave_order = verdict.certified && !verdict.obeys_order};
 }
 
-bool keeps_promise(Engine engine, const Verdict& verdict) {
-  const EngineTraits& traits = *find_engine(engine);
-  return (traits.promises_no_credit_loop ? verdict.safe() : verdict.delivers()) &&
-         (!traits.promises_every_lid || verdict.unreachable_switch_pairs == 0);
-}
-
 void suspect_links(const std::vector<Lft>& lfts,
                    std::span<const std::pair<SwitchIndex, std::uint8_t>> links,
                    std::vector<Suspect>& suspects) {
@@ -136,8 +124,31 @@ void change_order(const Network& network, Routes& routes, OrderPtr order,
   }
 }
 
+void suspect_wrong_turns(const Network& network, const Routes& routes,
+                         std::vector<Suspect>& suspects) {
+  const TurnOrder& order = *routes.order;
+  for (SwitchIndex at = 0; at < network.size(); ++at) {
+    PortBits up;
+    network.for_each_link(at, [&](std::uint8_t port, SwitchIndex next) {
+      if (order[next] < order[at]) up.insert(port);
+    });
+    for (std::size_t index = 0; index < routes.lfts[at].block_count(); ++index) {
+      const LidMask climbing = lids_leaving_by(routes.lfts[at].block(index), up);
+      network.for_each_link(at, [&](std::uint8_t port, SwitchIndex above) {
+        if (climbing == 0 || !up.contains(port)) return;
+        const std::uint8_t down = network.cabling->peer_port[network.cabling->exit(at, port)];
+        const LidMask descending = lids_leaving_by(routes.lfts[above].block(index), down);
+        for_each_set_bit(climbing & descending, [&](std::size_t column) {
+          suspects.push_back({Lid{index * kLidsPerBlock + column}, false, above});
+        });
+      });
+    }
+  }
+}
+
 bool mend_layer(const Network& network, Layer& layer, MendingRules rules,
-                std::vector<Suspect> suspects, const std::stop_token& stop) {
+                std::vector<Suspect> suspects, const std::stop_token& stop,
+                std::vector<Lid>* hardest) {
   std::erase_if(suspects, [&](const Suspect& suspect) {
     return !network.is_routed(suspect.lid) ||
            (suspect.at != kNobody && network.present[suspect.at] == 0);
@@ -150,55 +161,72 @@ bool mend_layer(const Network& network, Layer& layer, MendingRules rules,
   if (!layer.routes.order && books.guarded != Guarded::kNone) {
     auto turns = books.turns ? std::make_shared<TurnGraph>(*books.turns)
                              : std::make_shared<TurnGraph>(network, layer.routes, books.guarded);
+    turns->forget_refusals();
     rules.turns = turns.get();
     rules.guarded = books.guarded;
     books.turns = std::move(turns);
     books.turns_exact = false;
   }
+  std::vector<std::span<const Suspect>> runs = grouped_by_lid(suspects);
+  if (rules.variation != 0 || (hardest && !hardest->empty())) {
+    const auto rank = [&](std::span<const Suspect> run) {
+      const Lid lid = run.front().lid;
+      return std::pair{
+          hardest ? std::find(hardest->begin(), hardest->end(), lid) - hardest->begin() : 0,
+          rules.variation != 0 ? scattered(lid.value(), rules.variation) : lid.value()};
+    };
+    std::stable_sort(runs.begin(), runs.end(),
+                     [&](auto one, auto other) { return rank(one) < rank(other); });
+  }
   Mender mender{network, layer.routes, *loads, rules};
-  return for_each_lid(suspects, rules.variation, [&](std::span<const Suspect> of_one_lid) {
-    mender.mend(of_one_lid);
-    return !stop.stop_requested();
-  });
+  for (const std::span<const Suspect> run : runs) {
+    if (!mender.mend(run) && hardest) {
+      std::erase(*hardest, run.front().lid);
+      hardest->insert(hardest->begin(), run.front().lid);
+      return false;
+    }
+    if (stop.stop_requested()) return false;
+  }
+  return true;
 }
 
-std::uint64_t count_moved_paths(const Network& network, const std::vector<Lft>& before,
-                                const std::vector<Lft>& after) {
+void for_each_moved_route(const Network& network, const std::vector<Lft>& before,
+                          const Routes& after, const std::function<bool(Home)>& wanted,
+                          const std::function<void(SwitchIndex, Lid)>& visit) {
   std::vector<Suspect> changed;
   for (SwitchIndex at = 0; at < std::min<std::size_t>(before.size(), network.size()); ++at) {
     if (network.present[at] == 0) continue;
-    for_each_lid_differing(before[at], after[at], [&](Lid lid) {
-      if (!network.is_routed(lid)) return;
-      const Home home = network.homes[lid.value()];
-      if (home.present && home.is_host()) changed.push_back({lid, false, at});
+    for_each_lid_differing(before[at], after.lfts[at], [&](Lid lid) {
+      if (network.is_routed(lid) && wanted(network.homes[lid.value()]))
+        changed.push_back({lid, false, at});
     });
   }
-  std::uint64_t pairs = 0;
-  std::vector<Lid> counted_for(network.size());
+  if (changed.empty()) return;
+  std::vector<Lid> visited_for(network.size());
   std::vector<SwitchIndex> open;
-  EntryReader reader{after};
+  EntryReader reader{after.lfts};
   const Cabling& cabling = *network.cabling;
-  for_each_lid(changed, 0, [&](std::span<const Suspect> entries) {
+  Entrances entrances{cabling, after.order.get()};
+  for (const std::span<const Suspect> entries : grouped_by_lid(changed)) {
     const Lid lid = entries.front().lid;
     for (const Suspect& entry : entries) {
-      counted_for[entry.at] = lid;
+      visited_for[entry.at] = lid;
       open.push_back(entry.at);
     }
     while (!open.empty()) {
       const SwitchIndex at = open.back();
       open.pop_back();
-      pairs += network.hosts_present[at];
-      network.for_each_link(at, [&](std::uint8_t port, SwitchIndex from) {
-        if (counted_for[from] == lid ||
-            reader.entry(from, lid) != cabling.peer_port[cabling.exit(at, port)])
+      visit(at, lid);
+      entrances.for_each(at, reader.entry(at, lid), [&](Exit exit) {
+        const SwitchIndex from = cabling.peer[exit];
+        if (network.usable[exit] == 0 || visited_for[from] == lid ||
+            reader.entry(from, lid) != cabling.peer_port[exit])
           return;
-        counted_for[from] = lid;
+        visited_for[from] = lid;
         open.push_back(from);
       });
     }
-    return true;
-  });
-  return pairs;
+  }
 }
 
 }  // namespace weft::repair

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -68,7 +69,6 @@ Guarded guarded_by(const Verdict& verdict);
 void set_counted_loads(Books& books, Loads loads);
 
 MendingRules rules_for(const Verdict& verdict);
-bool keeps_promise(Engine engine, const Verdict& verdict);
 
 /// The entries that name these ports.
 void suspect_links(const std::vector<Lft>& lfts,
@@ -79,13 +79,22 @@ void suspect_links(const std::vector<Lft>& lfts,
 void change_order(const Network& network, Routes& routes, OrderPtr order,
                   std::vector<Suspect>& suspects);
 
-/// Runs a `Mender` over the suspects, and keeps the books. False if it was cancelled.
-bool mend_layer(const Network& network, Layer& layer, MendingRules rules,
-                std::vector<Suspect> suspects, const std::stop_token& stop);
+/// The entries that come down to one that goes up.
+void suspect_wrong_turns(const Network& network, const Routes& routes,
+                         std::vector<Suspect>& suspects);
 
-/// Pairs of present hosts whose path differs.
-std::uint64_t count_moved_paths(const Network& network, const std::vector<Lft>& before,
-                                const std::vector<Lft>& after);
+/// Runs a `Mender` over the suspects, and keeps the books. False if it was cancelled.
+/// With `hardest`, those LIDs go first, and it also fails at the first that it cannot mend, which
+/// moves to their front.
+bool mend_layer(const Network& network, Layer& layer, MendingRules rules,
+                std::vector<Suspect> suspects, const std::stop_token& stop,
+                std::vector<Lid>* hardest = nullptr);
+
+/// Calls `visit(source, LID)` for each route that differs, to the LIDs whose homes are `wanted`.
+/// Routes that disobey `after.order` may be missed.
+void for_each_moved_route(const Network& network, const std::vector<Lft>& before,
+                          const Routes& after, const std::function<bool(Home)>& wanted,
+                          const std::function<void(SwitchIndex, Lid)>& visit);
 
 /// Extends the cabling by the new switches and links of `later`, as being away for now, and returns
 /// the switches concerned. It fails unless each is a leaf beside others, which carries no transit.
@@ -93,9 +102,10 @@ std::optional<std::vector<SwitchIndex>> graft_leaves(Network& network, Layer& ba
                                                      Layer& current, const Topology& later);
 
 /// Gives each pair of switches one SL so that no lane has a credit loop. As many as can keep the
-/// SL that they have, those with the same paths as in `before` first. Returns how many did not.
+/// SL that they have. Returns how many did not. If the SLs were safe with some tables, pass those
+/// as `before`, and only the pairs whose paths have moved since are looked at.
 std::optional<std::size_t> reassign_lanes(const Network& network, Routes& routes,
-                                          const std::vector<Lft>& before,
+                                          const std::vector<Lft>* before,
                                           const RoutingOptions& options);
 
 }  // namespace weft::repair

@@ -186,12 +186,17 @@ bool TurnGraph::has(std::size_t lane, std::span<const Exit> path) const {
 }
 
 bool TurnGraph::try_add(const Network& network, std::size_t lane, std::span<const Exit> path) {
+  for (std::size_t hop = 1; hop < path.size(); ++hop) {
+    const auto [word, bit] = locate(lane, path[hop - 1], path[hop]);
+    if ((refused_[word] & bit) != 0) return false;
+  }
   std::vector<std::pair<std::size_t, std::uint64_t>> added;
   for (std::size_t hop = 1; hop < path.size(); ++hop) {
     const auto turn = locate(lane, path[hop - 1], path[hop]);
     if ((bits_[turn.first] & turn.second) != 0) continue;
     if (leads_to(network, lane, path[hop], path[hop - 1])) {
       for (const auto& [word, bit] : added) bits_[word] &= ~bit;
+      if (added.empty()) refused_[turn.first] |= turn.second;
       return false;
     }
     bits_[turn.first] |= turn.second;
@@ -200,22 +205,40 @@ bool TurnGraph::try_add(const Network& network, std::size_t lane, std::span<cons
   return true;
 }
 
+// From both ends, always on the side that has less left to look at.
 bool TurnGraph::leads_to(const Network& network, std::size_t lane, Exit from, Exit goal) {
-  if (seen_in_.empty() || ++search_ == 0) {
+  if (seen_in_.empty() || (search_ += 2) == 0) {
     seen_in_.assign(cabling_->peer.size(), 0);
-    search_ = 1;
+    search_ = 2;
   }
-  std::vector<Exit> queue{from};
-  for (std::size_t head = 0; head < queue.size() && seen_in_[goal] != search_; ++head) {
-    const Exit exit = queue[head];
-    for_each_turn(lane, exit, [&](std::size_t port) {
-      const Exit onward = cabling_->exit(cabling_->peer[exit], port);
-      if (network.usable[onward] != 0 && std::exchange(seen_in_[onward], search_) != search_) {
-        queue.push_back(onward);
-      }
+  constexpr std::uint32_t kAhead = 0;
+  constexpr std::uint32_t kBehind = 1;
+  bool met = false;
+  const auto reach = [&](std::uint32_t side, Exit exit) {
+    if (network.usable[exit] == 0 || seen_in_[exit] == search_ + side) return;
+    met |= std::exchange(seen_in_[exit], search_ + side) >= search_;
+    queues_[side].push_back(exit);
+  };
+  for (std::vector<Exit>& queue : queues_) queue.clear();
+  reach(kAhead, from);
+  reach(kBehind, goal);
+  std::array<std::size_t, 2> heads{};
+  const auto left = [&](std::uint32_t side) { return queues_[side].size() - heads[side]; };
+  while (!met && left(kAhead) > 0 && left(kBehind) > 0) {
+    const std::uint32_t side = left(kAhead) <= left(kBehind) ? kAhead : kBehind;
+    const Exit exit = queues_[side][heads[side]++];
+    if (side == kAhead) {
+      for_each_turn(lane, exit, [&](std::size_t port) {
+        reach(kAhead, cabling_->exit(cabling_->peer[exit], port));
+      });
+      continue;
+    }
+    cabling_->for_each_exit(cabling_->peer[cabling_->reverse(exit)], [&](Exit outwards) {
+      const auto [word, bit] = locate(lane, cabling_->reverse(outwards), exit);
+      if ((bits_[word] & bit) != 0) reach(kBehind, cabling_->reverse(outwards));
     });
   }
-  return seen_in_[goal] == search_;
+  return met;
 }
 
 }  // namespace weft::repair

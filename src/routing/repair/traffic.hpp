@@ -27,6 +27,8 @@ class TurnGraph {
   TurnGraph(const Network& network, const Routes& routes, Guarded guarded);
 
   bool has(std::size_t lane, std::span<const Exit> path) const;
+  /// Call it when links have been lost, since the cycles through them are gone.
+  void forget_refusals() { refused_.assign(bits_.size(), 0); }
   /// Adds the turns of `path`, or none if they would close a cycle over the usable links.
   bool try_add(const Network& network, std::size_t lane, std::span<const Exit> path);
 
@@ -50,6 +52,9 @@ class TurnGraph {
   std::shared_ptr<const Cabling> cabling_;
   std::size_t words_ = 1;
   std::vector<std::uint64_t> bits_;
+  /// Laid out like `bits_`: turns that close a cycle by themselves, so that none is searched twice.
+  std::vector<std::uint64_t> refused_;
+  std::array<std::vector<Exit>, 2> queues_;
   std::vector<std::uint32_t> seen_in_;
   std::uint32_t search_ = 0;
 };

@@ -1,1 +1,2 @@
 weft_test(repair weft::routing)
+target_include_directories(repair_test PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -1,6 +1,7 @@
 #include <set>
 
 #include "faulty_fabric.hpp"
+#include "routing/repair/state.hpp"
 
 namespace weft::test {
 namespace {
@@ -156,6 +157,42 @@ TEST(Reroute, PairsKeepTheirServiceLevelsUnlessTheNotesSayOtherwise) {
     }
     // Each LID has paths of its own under dfsssp, so its lanes leave less room for detours.
     EXPECT_GE(kept, scenario.engine == Engine::kLash ? 18 : 10) << scenario.name();
+  }
+}
+
+TEST(Reroute, AnOrderTakesOverWhereDetoursWouldLoopOrNeedNewServiceLevels) {
+  for (const Scenario& scenario :
+       {Scenario{"mesh:5x5:1", Engine::kDor}, {"random:32:5:2", Engine::kLash}}) {
+    const TopologyPtr whole = scenario.topology();
+    const Routes first = routed(whole, scenario.options()).routes;
+    int ordered = 0;
+    for (SwitchIndex at = 1; at < whole->switches.size(); ++at) {
+      SCOPED_TRACE(fmt::format("{}, switch {}", scenario.name(), at));
+      const Pass pass = rerouted(with_faults(*whole, {{Kind::kNodeLost, NodeRef::to_switch(at)}}),
+                                 scenario.options(), first);
+      EXPECT_TRUE(traced(pass.routes).flawless());
+      EXPECT_EQ(pass.routes.lanes, first.lanes);
+      ordered += mentions(pass.notes, "turn order");
+      EXPECT_TRUE(rerouted(whole, scenario.options(), pass.routes).routes.lfts == first.lfts);
+    }
+    EXPECT_GT(ordered, 0) << scenario.name();
+  }
+}
+
+TEST(Reroute, CountsOfLoadStayExactThroughRepairs) {
+  std::mt19937 random{11};
+  for (const Scenario& scenario : kScenarios) {
+    const TopologyPtr whole = scenario.topology();
+    const Routes first = prepared_for_repair(routed(whole, scenario.options()).routes, {});
+    for (int round = 0; round < 4; ++round) {
+      std::vector<Fault> faults(4);
+      for (Fault& fault : faults) fault = random_link_fault(*whole, random);
+      const Routes routes = rerouted(with_faults(*whole, faults), scenario.options(), first).routes;
+      const RepairState& state = *routes.repair_state;
+      if (!state.books.loads_exact) continue;
+      EXPECT_EQ(*state.books.loads, repair::count_loads(state.network, routes.lfts))
+          << scenario.name();
+    }
   }
 }
 
