@@ -1,4 +1,4 @@
-#include "bench/trial.hpp"
+#include "bench/command_words.hpp"
 
 #include <utility>
 

@@ -1,10 +1,11 @@
+#include "bench/trial.hpp"
+
 #include <algorithm>
 #include <csignal>
 #include <random>
 
 #include "bench/fault_sites.hpp"
 #include "bench/tiers.hpp"
-#include "bench/trial.hpp"
 #include "harness/audit.hpp"
 #include "weft/fabric/topology_edit.hpp"
 #include "weft/routing/quality.hpp"
@@ -66,6 +67,8 @@ class TrialRun {
     for (int pauses = 0; traffic_.gets + traffic_.sets == 0; ++pauses) {
       if (pauses == kPausesBeforeFirstSmp) return Error{"sent no SMP"};
       const Result<> settled = simulator_.wait_until_quiet(*manager_, trial_.quiet, trial_.limit);
+      if (manager_->status() == 0)
+        return Error{"exited with status 0; it must stay in the foreground"};
       if (!settled) return settled.error();
       traffic_ = simulator_.traffic();
     }

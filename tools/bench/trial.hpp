@@ -29,7 +29,4 @@ struct Trial {
 /// The value is false if the manager crashed or hung.
 Result<bool> run_trial(const Trial& trial, harness::Simulator& simulator);
 
-/// A command line split as a shell would, with quotes and backslashes but no expansion.
-Result<harness::Words> command_words(std::string_view line);
-
 }  // namespace weft::bench

@@ -20,7 +20,7 @@ target_link_options(weft_tap PRIVATE -fno-sanitize=all)
 
 file(GLOB sources CONFIGURE_DEPENDS probe/*.cpp)
 add_executable(weft_probe ${sources})
-target_link_libraries(weft_probe PRIVATE weft_live PkgConfig::umad)
+target_link_libraries(weft_probe PRIVATE weft::live PkgConfig::umad)
 
 # Programs find these two in ../lib/weft, both here and once installed.
 foreach(helper weft_tap weft_probe)

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "command.hpp"
-#include "live_fabric.hpp"
+#include "live/live_fabric.hpp"
 #include "routes_report.hpp"
 #include "weft/config/routing_files.hpp"
 #include "weft/fabric/lid_assignment.hpp"
@@ -19,7 +19,7 @@ struct CheckSettings {
   std::string path_sl_file;
   unsigned lmc = 0;
   bool live = false;
-  LiveSettings fabric;
+  live::LiveSettings fabric;
   bool strict = false;
   std::string config_file;
 };
@@ -94,7 +94,7 @@ Result<int> run_check(CheckSettings settings, bool json) {
     return fail("--ask-sa and --guid need --live");
   }
   std::vector<std::string> warnings;
-  Result<Routes> routes = settings.live ? read_live_routes(settings.fabric, warnings)
+  Result<Routes> routes = settings.live ? live::read_live_routes(settings.fabric, warnings)
                                         : read_dumped_routes(settings, warnings);
   if (!routes) return routes.error();
   if (!settings.path_sl_file.empty()) {

@@ -8,8 +8,8 @@
 
 #include "harness/probe/path_client.hpp"
 #include "harness/probe_files.hpp"
+#include "live/live_fabric.hpp"
 #include "weft/fabric/topology_file.hpp"
-#include "weft/live_fabric.hpp"
 
 namespace weft::harness {
 namespace {
@@ -33,7 +33,7 @@ std::string port_faults(const Topology& topology, const std::vector<std::string>
 
 Result<> write_survey(bool with_lanes) {
   std::vector<std::string> problems;
-  const Result<Routes> routes = cli::read_live_routes({.ask_sa = with_lanes}, problems);
+  const Result<Routes> routes = live::read_live_routes({.ask_sa = with_lanes}, problems);
   if (!routes) return routes.error();
   const Topology& topology = *routes->topology;
   auto levels = routes->lanes ? routes->lanes->service_levels : LaneMap{}.service_levels;

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "weft/wire/path_record.hpp"
-#include "weft/wire/sa_mad.hpp"
+#include "live/path_query.hpp"
 
 namespace weft::harness {
 namespace {
@@ -36,15 +35,8 @@ class SaConnection {
   }
 
   bool send(std::uint32_t number, Lid target) {
-    SaHeader header = SaHeader::request(Method::kGet, SaAttribute::kPathRecord);
-    header.set(SaHeader::kTransactionIdLow, number)
-        .set(SaHeader::kComponentMask,
-             path_component::kDestinationLid | path_component::kSourceLid);
-    PathRecord record;
-    record.set(PathRecord::kSourceLid, own_lid_).set(PathRecord::kDestinationLid, target);
     buffer_ = {};
-    std::copy(record.bytes.begin(), record.bytes.end(),
-              std::copy(header.bytes.begin(), header.bytes.end(), mad().begin()));
+    std::ranges::copy(live::path_query(number, own_lid_, target).bytes, mad().begin());
     umad_set_addr(buffer_.data(), sa_lid_.value(), 1, 0, kManagementQKey);
     return umad_send(port_, agent_, buffer_.data(), Mad::kSize, kPatienceMs, 0) == 0;
   }

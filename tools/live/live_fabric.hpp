@@ -6,7 +6,7 @@
 #include "weft/base/result.hpp"
 #include "weft/routing/routes.hpp"
 
-namespace weft::cli {
+namespace weft::live {
 
 struct LiveSettings {
   /// Empty: the first port with a link.
@@ -17,4 +17,4 @@ struct LiveSettings {
 /// The tables that the switches hold now. It sends nothing but Gets.
 Result<Routes> read_live_routes(const LiveSettings& settings, std::vector<std::string>& warnings);
 
-}  // namespace weft::cli
+}  // namespace weft::live

@@ -7,7 +7,7 @@
 #include "weft/base/text.hpp"
 #include "weft/reactor/umad_port.hpp"
 
-namespace weft::cli {
+namespace weft::live {
 namespace {
 
 /// Opens the port, lets `start` begin its work there, and runs the loop until that is done.
@@ -56,4 +56,4 @@ Result<Routes> read_live_routes(const LiveSettings& settings, std::vector<std::s
   return routes;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::live

@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "weft/wire/path_record.hpp"
+#include "live/path_query.hpp"
 
-namespace weft::cli {
+namespace weft::live {
 namespace {
 
 class LevelQuestions {
@@ -49,18 +49,8 @@ class LevelQuestions {
   void ask_more() {
     constexpr std::size_t kWindow = 8;
     for (; next_ < total() && open_.size() < kWindow; ++next_) {
-      const SaHeader header =
-          SaHeader::request(Method::kGet, SaAttribute::kPathRecord)
-              .set(SaHeader::kTransactionIdLow, next_)
-              .set(SaHeader::kComponentMask,
-                   path_component::kSourceLid | path_component::kDestinationLid);
-      const PathRecord record =
-          PathRecord{}
-              .set(PathRecord::kSourceLid, sources_[next_ / targets_.size()].lid)
-              .set(PathRecord::kDestinationLid, targets_[next_ % targets_.size()]);
-      Mad mad;
-      std::copy(record.bytes.begin(), record.bytes.end(),
-                std::copy(header.bytes.begin(), header.bytes.end(), mad.bytes.begin()));
+      const Mad mad = path_query(next_, sources_[next_ / targets_.size()].lid,
+                                 targets_[next_ % targets_.size()]);
       if (!port_.send(mad.bytes, sa_, {std::chrono::seconds{1}, 3}))
         return finish(fail("cannot send to the SA"));
       open_.insert(next_);
@@ -119,4 +109,4 @@ std::shared_ptr<void> ask_service_levels(EventLoop& loop, MadPort& sa_port,
   return questions;
 }
 
-}  // namespace weft::cli
+}  // namespace weft::live

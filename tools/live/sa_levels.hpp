@@ -8,7 +8,7 @@
 #include "weft/reactor/mad_port.hpp"
 #include "weft/routing/routes.hpp"
 
-namespace weft::cli {
+namespace weft::live {
 
 /// Asks the SA for the SL from one host of each switch to each LID of every other switch's hosts.
 /// Keep the returned handle, and `topology`, until `done` has run.
@@ -16,4 +16,4 @@ std::shared_ptr<void> ask_service_levels(EventLoop& loop, MadPort& sa_port,
                                          const Topology& topology,
                                          std::function<void(Result<LaneMap>)> done);
 
-}  // namespace weft::cli
+}  // namespace weft::live
