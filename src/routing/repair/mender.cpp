@@ -77,7 +77,7 @@ void Mender::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn) {
   }
   const SwitchIndex through = next(at);
   if (through == kNobody && take_a_like_way(at)) return;
-  if (through == kNobody && order_ && !home_.is_host() && patch_in_place(at)) return;
+  if (through == kNobody && order_ && !home_.is_host() && patch_near_the_break(at)) return;
   if (reconsider || through == kNobody ||
       (mind_the_turn && turns_wrongly(at, through, next(through)))) {
     loosen(at);

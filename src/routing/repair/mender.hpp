@@ -158,6 +158,7 @@ class Mender {
   bool leads_home(SwitchIndex at, std::uint8_t port, std::uint32_t most_links);
   std::optional<Candidate> any_way(SwitchIndex at, std::uint32_t most_links);
   std::optional<Candidate> quietest_way(SwitchIndex at, std::uint32_t most_links);
+  bool patch_near_the_break(SwitchIndex at);
   bool patch_in_place(SwitchIndex at);
   void patch(SwitchIndex at, std::uint8_t port);
 

@@ -89,6 +89,16 @@ std::optional<Mender::Candidate> Mender::quietest_way(SwitchIndex at, std::uint3
 }
 
 /// Routes to switches need not be the shortest, so those that lead to a broken entry may stay.
+bool Mender::patch_near_the_break(SwitchIndex at) {
+  bool patched = patch_in_place(at);
+  // At the order's root every neighbour leads back, and nearly the whole fabric lies behind.
+  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
+    patched = patched || (next(neighbour) == at && !site(neighbour).loose &&
+                          patch_in_place(neighbour) && patch_in_place(at));
+  });
+  return patched;
+}
+
 bool Mender::patch_in_place(SwitchIndex at) {
   bool entered_from_above = false;
   network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
