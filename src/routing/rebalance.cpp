@@ -30,6 +30,17 @@ struct LidGroup {
   std::size_t pinned = 0;
 };
 
+std::vector<Vertex> spines_with_a_few_hosts(const SwitchGraph& graph, const Heights& heights) {
+  std::uint32_t most = 0;
+  for (Vertex v = 0; v < graph.size(); ++v) most = std::max(most, graph.host_count(v));
+  std::vector<Vertex> spines;
+  for (Vertex v = 0; v < graph.size(); ++v) {
+    const std::uint32_t hosts = graph.host_count(v);
+    if (heights[v] > 0 && hosts > 0 && hosts * 4 <= most) spines.push_back(v);
+  }
+  return spines;
+}
+
 /// A local search over one LID of each host.
 ///
 /// Two routes slow each other if they share a link, unless they go to the same host, which takes
@@ -77,10 +88,7 @@ class LoadBalancer {
       });
       if (gain_ <= kLeastGain * cost) break;
     }
-    std::vector<Vertex> spines;
-    for (Vertex v = 0; v < graph_.size(); ++v) {
-      if (heights[v] > 0 && graph_.host_count(v) > 0) spines.push_back(v);
-    }
+    const std::vector<Vertex> spines = spines_with_a_few_hosts(graph_, heights);
     if (spines.empty()) return;
     set_prices();
     for_each_group(targets, groups, [&](const LidGroup& group) { unbunch(group, spines); });
