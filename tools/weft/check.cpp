@@ -7,6 +7,7 @@
 #include "weft/fabric/lid_assignment.hpp"
 #include "weft/fabric/topology_file.hpp"
 #include "weft/routing/dumps.hpp"
+#include "weft/routing/lane_tables.hpp"
 
 namespace weft::cli {
 namespace {
@@ -17,6 +18,7 @@ struct CheckSettings {
   std::string topology_file;
   std::string tables_file;
   std::string path_sl_file;
+  std::string sl_to_vl_file;
   unsigned lmc = 0;
   bool live = false;
   live::LiveSettings fabric;
@@ -35,6 +37,7 @@ void look_in_folder(CheckSettings& settings) {
   offer(settings.tables_file, Dump::kLfts, false);
   offer(settings.tables_file, Dump::kFdbs, true);
   offer(settings.path_sl_file, Dump::kPathSls, false);
+  if (!settings.path_sl_file.empty()) offer(settings.sl_to_vl_file, Dump::kSlToVl, false);
 }
 
 Result<Topology> read_checked_topology(const CheckSettings& settings) {
@@ -66,18 +69,31 @@ Result<Routes> read_dumped_routes(const CheckSettings& settings,
                 .top_lid = top};
 }
 
-std::string lane_assumption(const CheckSettings& settings) {
+/// Gives `routes` the lanes that the settings tell of, and returns what is taken for granted.
+Result<std::string> assign_lanes(const CheckSettings& settings, Routes& routes) {
   if (!settings.path_sl_file.empty()) {
-    return fmt::format("SLs are from {}, and each is assumed to have a lane of its own.",
-                       settings.path_sl_file);
+    Result<LaneMap> levels = read_path_sls(*routes.topology, settings.path_sl_file);
+    if (!levels) return levels.error();
+    routes.lanes = std::make_shared<const LaneMap>(*std::move(levels));
   }
-  if (settings.fabric.ask_sa) {
-    return "SLs are the SA's for one host of each switch, and each is assumed to have a lane of "
-           "its own.";
+  const std::string& tables = settings.sl_to_vl_file;
+  if (!routes.lanes) {
+    const std::string_view flag = settings.live ? "--ask-sa" : "--path-sl";
+    if (!tables.empty()) return fail("--sl2vl needs the SLs of the paths, from {}", flag);
+    return fmt::format(
+        "All traffic is assumed to share one lane; if the engine uses several, give {}.", flag);
   }
-  return fmt::format(
-      "All traffic is assumed to share one lane; if the engine uses several, give {}.",
-      settings.live ? "--ask-sa" : "--path-sl");
+  const std::string source = settings.path_sl_file.empty()
+                                 ? "SLs are the SA's for one host of each switch"
+                                 : "SLs are from " + settings.path_sl_file;
+  const std::string assumed = source + ", and each is assumed to have a lane of its own";
+  if (tables.empty()) return assumed + ".";
+  Result<std::optional<LaneMap>> lanes = mapped_to_lanes(*routes.topology, *routes.lanes, tables);
+  if (!lanes) return lanes.error();
+  if (!*lanes)
+    return fmt::format("{}, since {} does not map them alike on every link.", assumed, tables);
+  routes.lanes = std::make_shared<const LaneMap>(**std::move(lanes));
+  return fmt::format("{}, and their lanes from {}.", source, tables);
 }
 
 Result<int> run_check(CheckSettings settings, bool json) {
@@ -97,22 +113,19 @@ Result<int> run_check(CheckSettings settings, bool json) {
   Result<Routes> routes = settings.live ? live::read_live_routes(settings.fabric, warnings)
                                         : read_dumped_routes(settings, warnings);
   if (!routes) return routes.error();
-  if (!settings.path_sl_file.empty()) {
-    Result<LaneMap> lanes = read_path_sls(*routes->topology, settings.path_sl_file);
-    if (!lanes) return lanes.error();
-    routes->lanes = std::make_shared<const LaneMap>(*std::move(lanes));
-  }
+  const Result<std::string> assumption = assign_lanes(settings, *routes);
+  if (!assumption) return assumption.error();
 
   const RoutesReport report{*routes, Parallel::serial()};
   print_warnings(warnings);
   if (json) {
-    Json all{{"fabric", size_as_json(*report.topology)}, {"assumption", lane_assumption(settings)}};
+    Json all{{"fabric", size_as_json(*report.topology)}, {"assumption", *assumption}};
     all.update(as_json(report));
     all["warnings"] = warnings;
     print_json(all);
   } else {
     print_size(*report.topology);
-    fmt::print("{}\n\n", lane_assumption(settings));
+    fmt::print("{}\n\n", *assumption);
     print_side_by_side({figures_of(report)});
     fmt::print("\n");
     print_details(report, 5);
@@ -133,6 +146,7 @@ Command check_command() {
        {"-f,--tables", &settings->tables_file,
         "opensm-lfts.dump, opensm.fdbs or dump_lfts's output"},
        {"-c,--path-sl", &settings->path_sl_file, "Lines of source GUID, destination LID and SL"},
+       {"-d,--sl2vl", &settings->sl_to_vl_file, "The lane of each SL, from opensm-sl2vl.dump"},
        {"-l,--lmc", &settings->lmc, "The LMC that the dumped fabric had"},
        {"--live", &settings->live, "Read the fabric instead of dumps, changing nothing"},
        {"-g,--guid", &settings->fabric.port_guid,

@@ -3,6 +3,7 @@
 #include "harness/places.hpp"
 #include "routing/engines/routed_fabric.hpp"
 #include "weft/base/text_file.hpp"
+#include "weft/routing/lane_tables.hpp"
 
 namespace weft::test {
 namespace {
@@ -65,7 +66,7 @@ TEST_F(Dumps, HaveOpenSmsLayout) {
   EXPECT_TRUE(text(Dump::kSubnet)
                   .starts_with("{ CA-SM Ports:01 SystemGUID:0000000000000010 "
                                "NodeGUID:0000000000000010 PortGUID:0000000000000011 "
-                               "VenID:000000 DevID:1017 Rev:00000000 {n1 \\x7d\\x0a} LID:0001 "
+                               "VenID:000000 DevID:0000 Rev:00000000 {n1 \\x7d\\x0a} LID:0001 "
                                "PN:01 } { SW Ports:12 "));
   routes.host_order = nullptr;
   write(routes);
@@ -95,6 +96,34 @@ TEST_F(Dumps, ReadBackAsTheyWereWritten) {
     EXPECT_EQ(std::ranges::count(text(Dump::kSubnet), '\n'), std::ranges::count(subnet, '\n'));
     EXPECT_TRUE(verify(read).flawless());
   }
+}
+
+TEST_F(Dumps, ShowServiceLevelsThatShareALane) {
+  Routes routes = routed(generated("torus:5:1"), only(Engine::kLash)).routes;
+  const LaneMap levels = *routes.lanes;
+  write(routes);
+  EXPECT_EQ((*mapped_to_lanes(*routes.topology, levels, path(Dump::kSlToVl)))->service_levels,
+            levels.service_levels);
+
+  const auto with_second_lane = [&](unsigned usual, unsigned on_first_switch) {
+    std::string dump =
+        "Channel Adapter 0x1, base LID 1, \"a\"\n0 0 : 9 9 9 9 9 9 9 9 9 9 9 9 9 9 9 9\n";
+    for (const auto& node : routes.topology->switches) {
+      dump += fmt::format("Switch {}, base LID 2, \"b\"\n#in out : 0 1\n", node->port_guid());
+      for (int out = 1; out <= 3; ++out) {
+        dump += fmt::format("1   {}   : 0  {} 0 0 0 0 0 0 0 0 0 0 0 0 0 15\r\n", out,
+                            node == routes.topology->switches[0] ? on_first_switch : usual);
+      }
+    }
+    return mapped_to_lanes(*routes.topology, levels, saved(dump));
+  };
+  for (const unsigned lane : {0U, 3U}) {
+    routes.lanes = std::make_shared<const LaneMap>(**with_second_lane(lane, lane));
+    EXPECT_EQ(verify(routes).safe(), lane != 0);
+  }
+  EXPECT_FALSE(with_second_lane(1, 2)->has_value());
+  EXPECT_TRUE(fails_with(with_second_lane(15, 15), "SL 1 is in use"));
+  EXPECT_TRUE(fails_with(with_second_lane(1, 16), ":6: \"16\" is not a lane"));
 }
 
 TEST_F(Dumps, AreReadInPiecesWithTheRightLineNumbers) {
