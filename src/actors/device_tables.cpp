@@ -185,6 +185,12 @@ void DeviceActor::want_block(AttributeId attribute, std::uint32_t modifier, cons
   send_block(place->second);
 }
 
+bool DeviceActor::holds_blocks(AttributeId attribute) const {
+  return std::all_of(blocks_.begin(), blocks_.end(), [attribute](const WantedBlock& block) {
+    return block.confirmed || block.attribute != attribute;
+  });
+}
+
 void DeviceActor::forget_wanted_blocks() {
   blocks_.clear();
   block_places_.clear();

@@ -48,6 +48,11 @@ struct SubnetManager::Parts final : BlockWriter {
     }
   }
 
+  bool holds_blocks(NodeRef node, AttributeId attribute) override {
+    const DeviceActor* device = fabric.inventory.find_even_if_absent(node);
+    return device != nullptr && device->holds_blocks(attribute);
+  }
+
   void want_multicast_top(Lid top) override {
     if (!fabric.context.may_write || std::exchange(fabric.context.multicast_top, top) == top)
       return;

@@ -135,7 +135,10 @@ SwitchInfo SwitchActor::wanted_switch_info() const {
   SwitchInfo info = node().switch_info;
   info.set(SwitchInfo::kLinearFdbTop, top_in_force_)
       .set(SwitchInfo::kLifeTime, context_.options->ports.packet_life_time);
-  if (context_.multicast_top && node().end_port().info.has(capability::kMulticastFdbTop)) {
+  // A top of zero bounds nothing, so only one that another manager has set needs raising.
+  const Lid top = info.get(SwitchInfo::kMulticastFdbTop);
+  if (top != kNoLid && context_.multicast_top > top &&
+      node().end_port().info.has(capability::kMulticastFdbTop)) {
     const Lid highest{kMaxUnicastLid.value() + info.get(SwitchInfo::kMulticastFdbCap)};
     info.set(SwitchInfo::kMulticastFdbTop, std::min(*context_.multicast_top, highest));
   }

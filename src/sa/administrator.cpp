@@ -8,14 +8,12 @@ namespace weft {
 struct SubnetAdministrator::Parts : SubnetObserver {
   Parts(SaSurroundings surroundings, BlockWriter& writer, SaLatencyObserver on_answer)
       : loop{surroundings.loop},
-        multicast{surroundings.reactor, surroundings.workers, writer},
+        multicast{loop, surroundings.reactor, surroundings.workers, writer},
         registry{surroundings, writer, multicast, tallies},
-        server{surroundings, registry, multicast, tallies, std::move(on_answer)} {
+        server{surroundings, registry, tallies, std::move(on_answer)} {
     multicast.listen([this](const McMemberRecord& group, bool created) {
-      loop.post([this, group, created] {
-        registry.reporter().report_group(McMemberRecord::kMgid.of(group),
-                                         group.get(McMemberRecord::kPKey), created);
-      });
+      registry.reporter().report_group(McMemberRecord::kMgid.of(group),
+                                       group.get(McMemberRecord::kPKey), created);
     });
   }
 

@@ -22,9 +22,6 @@ inline constexpr std::size_t kTablesAtOnce = 8;
 inline constexpr std::size_t kEffortPerSlice = 2'048;
 inline constexpr std::size_t kEffortPerRequest = std::size_t{1} << 26;
 
-/// Joins and leaves that one source may have with the reactor.
-inline constexpr std::size_t kChangesPerSource = 8;
-
 inline constexpr std::size_t kServices = 131'072;
 inline constexpr std::size_t kServicesPerPort = 256;
 inline constexpr std::size_t kSubscriptions = 262'144;

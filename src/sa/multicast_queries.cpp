@@ -1,7 +1,6 @@
 #include "sa/multicast_queries.hpp"
 
 #include "sa/matcher.hpp"
-#include "weft/wire/mgid.hpp"
 
 namespace weft::sa {
 namespace {
@@ -90,22 +89,6 @@ class MemberSearch {
   const decltype(MulticastGroup::members)::Entry* member_ = nullptr;
 };
 
-/// The one thing that a port may do for a peer without the secret key: have the SA name a new
-/// group, and manage the proxy memberships of such a group. The peer's own joins stay its own.
-bool is_private_proxy(const Exchange& exchange, const Node& peer,
-                      const MulticastSnapshot& multicast) {
-  const auto is_in_shared_partition = [&](const Member& record) {
-    return can_talk_in(exchange.asker().end_port(), peer.end_port(), record.get(Member::kPKey));
-  };
-  const auto asked = exchange.asked<Member>();
-  const Gid name = Member::kMgid.of(asked);
-  if (name == Gid{}) return is_in_shared_partition(asked);
-  const auto* group = multicast.groups.find(name);
-  if (group == nullptr || mgid::signature(name) != mgid::kAssignedBySa) return false;
-  const MulticastMember* member = (*group)->members.find(Member::kPortGid.of(asked).guid);
-  return member != nullptr && member->by_proxy && is_in_shared_partition((*group)->record);
-}
-
 }  // namespace
 
 void list_members(Exchange& exchange, const Aliases& aliases,
@@ -116,31 +99,33 @@ void list_members(Exchange& exchange, const Aliases& aliases,
   exchange.search(MemberSearch{exchange, aliases, std::move(multicast)});
 }
 
-std::optional<MulticastRequest> admit_membership_change(Exchange& exchange, const Aliases& aliases,
-                                                        const MulticastSnapshot& multicast) {
-  const auto refused = [&exchange](std::uint16_t status) {
-    exchange.refuse(status);
-    return std::nullopt;
-  };
+void change_membership(Exchange& exchange, const Aliases& aliases, MulticastActor& multicast) {
   const Directory& directory = exchange.directory();
   const auto asked = exchange.asked<Member>();
   const Gid port_gid = Member::kPortGid.of(asked);
-  if (!exchange.asks_by(mc_component::kToJoin)) return refused(sa_status::kInsufficientComponents);
-  if (!directory.is_local(port_gid)) return refused(sa_status::kInvalidGid);
+  if (!exchange.asks_by(mc_component::kToJoin))
+    return exchange.refuse(sa_status::kInsufficientComponents);
+  if (!directory.is_local(port_gid)) return exchange.refuse(sa_status::kInvalidGid);
   const NodeRef port = aliases.owner_of(directory, port_gid);
-  if (!port || !exchange.sees(directory.node(port))) return refused(sa_status::kInvalidRequest);
+  if (!port || !exchange.sees(directory.node(port)))
+    return exchange.refuse(sa_status::kInvalidRequest);
   const Node& node = directory.node(port);
-  if (!exchange.speaks_for(node) && !is_private_proxy(exchange, node, multicast)) {
-    return refused(sa_status::kDenied);
+  const bool is_stranger = !exchange.speaks_for(node);
+  if (is_stranger && Member::kMgid.of(asked) == Gid{} &&
+      !can_talk_in(exchange.asker().end_port(), node.end_port(), asked.get(Member::kPKey))) {
+    return exchange.refuse(sa_status::kDenied);
   }
   const bool is_join = exchange.request().method() == Method::kSet;
-  return MulticastRequest{
+  const MulticastAnswer answer = multicast.apply({
       .kind = is_join ? MulticastRequest::Kind::kJoin : MulticastRequest::Kind::kLeave,
       .record = asked,
       .component_mask = exchange.mask(),
       .port = port,
       .by_proxy = &node != &exchange.asker(),
-  };
+      .stranger = is_stranger ? directory.by_lid(exchange.request().from.lid) : NodeRef{},
+  });
+  exchange.refuse(answer.status);
+  exchange.add(answer.record);
 }
 
 }  // namespace weft::sa

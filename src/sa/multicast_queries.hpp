@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "sa/aliases.hpp"
 #include "sa/exchange.hpp"
 #include "weft/actors/multicast_actor.hpp"
@@ -11,8 +9,7 @@ namespace weft::sa {
 void list_members(Exchange& exchange, const Aliases& aliases,
                   std::shared_ptr<const MulticastSnapshot> multicast);
 
-/// The join or leave for the multicast actor, or nothing if the exchange has been refused.
-std::optional<MulticastRequest> admit_membership_change(Exchange& exchange, const Aliases& aliases,
-                                                        const MulticastSnapshot& multicast);
+/// A join or a leave.
+void change_membership(Exchange& exchange, const Aliases& aliases, MulticastActor& multicast);
 
 }  // namespace weft::sa

@@ -84,7 +84,7 @@ bool Registry::is_genuine(const Request& request) const {
   return directory_->node(sender).info.get(NodeInfo::kNodeType) == NodeType::kRouter;
 }
 
-std::optional<MulticastRequest> Registry::serve(Exchange& exchange) {
+void Registry::serve(Exchange& exchange) {
   const Request& request = exchange.request();
   const bool is_multipath = request.attribute() == SaAttribute::kMultiPathRecord;
   if (request.header.get(SaHeader::kBaseVersion) != 1 ||
@@ -96,19 +96,17 @@ std::optional<MulticastRequest> Registry::serve(Exchange& exchange) {
     look_up(exchange);
   } else if (!request.is_change()) {
     exchange.refuse(mad_status::kBadMethod);
-  } else if (request.attribute() == SaAttribute::kMcMemberRecord) {
-    return admit_membership_change(exchange, aliases_, *multicast_.snapshot().read());
+
   } else {
     change(exchange);
   }
   count();
-  return std::nullopt;
 }
 
 void Registry::look_up(Exchange& exchange) {
   switch (exchange.request().attribute()) {
     case SaAttribute::kPathRecord:
-      return list_paths(exchange, aliases_, multicast_.snapshot());
+      return list_paths(exchange, aliases_, multicast_.fresh_snapshot());
     case SaAttribute::kNodeRecord:
       return list_nodes(exchange);
     case SaAttribute::kPortInfoRecord:
@@ -122,7 +120,7 @@ void Registry::look_up(Exchange& exchange) {
     case SaAttribute::kLftRecord:
       return list_lft_blocks(exchange);
     case SaAttribute::kMftRecord:
-      return list_mft_blocks(exchange, multicast_.snapshot().read());
+      return list_mft_blocks(exchange, multicast_.fresh_snapshot().read());
     case SaAttribute::kPKeyTableRecord:
       return list_pkey_blocks(exchange);
     case SaAttribute::kSlToVlRecord:
@@ -132,7 +130,7 @@ void Registry::look_up(Exchange& exchange) {
     case SaAttribute::kGuidInfoRecord:
       return list_guid_blocks(exchange, aliases_);
     case SaAttribute::kMcMemberRecord:
-      return list_members(exchange, aliases_, multicast_.snapshot().read());
+      return list_members(exchange, aliases_, multicast_.fresh_snapshot().read());
     case SaAttribute::kServiceRecord:
       return services_.list(exchange);
     case SaAttribute::kInformInfoRecord:
@@ -149,6 +147,8 @@ void Registry::look_up(Exchange& exchange) {
 void Registry::change(Exchange& exchange) {
   const bool is_set = exchange.request().method() == Method::kSet;
   switch (exchange.request().attribute()) {
+    case SaAttribute::kMcMemberRecord:
+      return change_membership(exchange, aliases_, multicast_);
     case SaAttribute::kGuidInfoRecord:
       return aliases_.change(exchange);
     case SaAttribute::kServiceRecord:

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "sa/aliases.hpp"
 #include "sa/reporter.hpp"
 #include "sa/services.hpp"
@@ -25,8 +23,8 @@ class Registry {
   /// False if the request's global route header names a port other than the one that sent it.
   bool is_genuine(const Request& request) const;
 
-  /// Answers, starts a search, or returns what the multicast actor must answer.
-  std::optional<MulticastRequest> serve(Exchange& exchange);
+  /// Answers, or starts a search.
+  void serve(Exchange& exchange);
 
  private:
   void look_up(Exchange& exchange);

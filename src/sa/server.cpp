@@ -25,12 +25,12 @@ bool expects_response(const SaHeader& header) {
 
 }  // namespace
 
-Server::Server(SaSurroundings surroundings, Registry& registry, MulticastActor& multicast,
-               Tallies& tallies, SaLatencyObserver on_answer)
+Server::Server(SaSurroundings surroundings, Registry& registry, Tallies& tallies,
+               SaLatencyObserver on_answer)
     : loop_{surroundings.loop},
       port_{surroundings.port},
       registry_{registry},
-      multicast_{multicast},
+
       tallies_{tallies},
       on_answer_{std::move(on_answer)} {
   port_.listen([this](const Arrival& arrival) { receive(arrival); });
@@ -128,11 +128,9 @@ std::size_t Server::serve(const Request& request) {
     return 0;
   }
   Exchange exchange{request, directory, *trust, std::exchange(spare_buffer_, {})};
-  const auto change = registry_.serve(exchange);
+  registry_.serve(exchange);
   const std::size_t effort = exchange.effort();
-  if (change) {
-    submit(std::move(exchange), *change);
-  } else if (exchange.is_searching()) {
+  if (exchange.is_searching()) {
     if (request.wants_table()) ++tables_under_way_;
     searches_.push_back(std::move(exchange));
   } else {
@@ -151,19 +149,6 @@ void Server::resume_one_search() {
   if (exchange.request().wants_table()) --tables_under_way_;
   answer(exchange);
   searches_.pop_front();
-}
-
-void Server::submit(Exchange exchange, const MulticastRequest& change) {
-  const auto held = submitted_.insert(submitted_.end(), std::move(exchange));
-  multicast_.submit(change, [this, held](const MulticastAnswer& outcome) {
-    loop_.post([this, held, outcome] {
-      held->refuse(outcome.status);
-      held->add(outcome.record);
-      answer(*held);
-      submitted_.erase(held);
-      ask_for_turn();
-    });
-  });
 }
 
 void Server::answer(Exchange& exchange) {

@@ -14,8 +14,8 @@ namespace weft::sa {
 /// wait apart, so that a host's own table or joins do not hold up its path queries either.
 class Server {
  public:
-  Server(SaSurroundings surroundings, Registry& registry, MulticastActor& multicast,
-         Tallies& tallies, SaLatencyObserver on_answer);
+  Server(SaSurroundings surroundings, Registry& registry, Tallies& tallies,
+         SaLatencyObserver on_answer);
 
   void on_view(const SubnetViewPtr& view);
 
@@ -32,26 +32,22 @@ class Server {
   /// Returns the effort that it took.
   std::size_t serve(const Request& request);
   void resume_one_search();
-  void submit(Exchange exchange, const MulticastRequest& change);
   void answer(Exchange& exchange);
   void retire(const Request& request);
 
   EventLoop& loop_;
   MadPort& port_;
   Registry& registry_;
-  MulticastActor& multicast_;
   Tallies& tallies_;
   SaLatencyObserver on_answer_;
 
   Backlog lookups_{1};
-  Backlog changes_{limits::kChangesPerSource};
+  Backlog changes_{1};
   Backlog tables_{1};
   /// A host asks as soon as its port is Active, which is a moment before a view shows it.
   std::deque<Request> early_;
   std::list<Exchange> searches_;
   std::size_t tables_under_way_ = 0;
-  /// With the multicast actor.
-  std::list<Exchange> submitted_;
   Exchange::Buffer spare_buffer_;
   bool turn_is_posted_ = false;
 };

@@ -93,6 +93,7 @@ class Rig : public testing::Test, private MadPort, private BlockWriter {
   bool send(std::span<const std::uint8_t> mad, const MadAddress& to, Delivery delivery) override;
   void want_block(NodeRef ref, AttributeId attribute, std::uint32_t modifier,
                   const SmpData& data) override;
+  bool holds_blocks(NodeRef, AttributeId) override { return true; }
   void want_multicast_top(Lid) override {}
   void when_blocks_settle(Task task) override { loop_.post(std::move(task)); }
 

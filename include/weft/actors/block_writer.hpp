@@ -19,6 +19,10 @@ class BlockWriter {
   virtual void want_block(NodeRef node, AttributeId attribute, std::uint32_t modifier,
                           const SmpData& data) = 0;
 
+  /// Whether the device has confirmed every block of this kind that is wanted. Blocks settle
+  /// without that if it refuses them, does not answer or is away.
+  virtual bool holds_blocks(NodeRef node, AttributeId attribute) = 0;
+
   /// MulticastFDBTop, for the switches that have one.
   virtual void want_multicast_top(Lid top) = 0;
 

@@ -12,8 +12,8 @@
 
 namespace weft {
 
-/// A Set or Delete of an MCMemberRecord. The SA has checked the PortGID's prefix, and that the
-/// requester may speak for that port; the actor checks all the rest, the component mask included.
+/// A Set or Delete of an MCMemberRecord. The SA has checked the PortGID and found out who asks;
+/// the actor checks all the rest, the component mask included.
 struct MulticastRequest {
   enum class Kind : std::uint8_t { kJoin, kLeave };
 
@@ -24,6 +24,9 @@ struct MulticastRequest {
   NodeRef port;
   /// The requester is another port.
   bool by_proxy = false;
+  /// That other port, if it has no right to speak for this one. It may only have the SA name a new
+  /// group, and manage the membership that it made there.
+  NodeRef stranger;
 };
 
 struct MulticastAnswer {
@@ -32,32 +35,33 @@ struct MulticastAnswer {
   McMemberRecord record;
 };
 
-/// Owns multicast groups, their MLIDs and their trees. Call it on the reactor's thread, except
-/// where a method says so.
+/// Owns multicast groups, their MLIDs and their trees. The groups live on the SA's loop, so that a
+/// join waits for no other thread. The trees follow them, and are written from the reactor.
 class MulticastActor {
  public:
-  /// Runs on the reactor's thread, once the snapshot shows the request's effect.
-  using Completion = std::function<void(const MulticastAnswer&)>;
-  /// Runs on the reactor's thread, when a group has been created or deleted.
+  /// Runs on the SA's loop, when a group has been created or deleted.
   using GroupListener = std::function<void(const McMemberRecord& group, bool created)>;
 
-  MulticastActor(EventLoop& loop, Workers& workers, BlockWriter& writer);
+  /// The two loops may be one.
+  MulticastActor(EventLoop& sa_loop, EventLoop& reactor, Workers& workers, BlockWriter& writer);
   ~MulticastActor();
 
   void listen(GroupListener listener);
 
-  /// Tell it every view. One that is not a master's makes it forget everything.
+  /// On the reactor. Tell it every view: one that is not a master's makes it forget everything.
   void on_view(const SubnetViewPtr& view);
-
-  /// Any thread may call this. Requests take effect in the order submitted.
-  void submit(const MulticastRequest& request, Completion done);
-  /// Ends the memberships held under an alias GUID that is gone. Any thread may call this.
-  void forget_alias(NodeRef port, Guid alias);
-
-  /// Any thread may read this, and never reads null.
-  const Published<MulticastSnapshot>& snapshot() const;
-  /// Every change so far has reached the switches.
+  /// On the reactor. Every change so far has reached the switches.
   bool is_idle() const;
+
+  /// On the SA's loop.
+  MulticastAnswer apply(const MulticastRequest& request);
+  /// On the SA's loop. Ends the memberships held under an alias GUID that is gone.
+  void forget_alias(NodeRef port, Guid alias);
+  /// On the SA's loop. It shows every request so far.
+  const Published<MulticastSnapshot>& fresh_snapshot();
+
+  /// Any thread may read this, and never reads null. It follows the requests after a moment.
+  const Published<MulticastSnapshot>& snapshot() const;
 
  private:
   class State;

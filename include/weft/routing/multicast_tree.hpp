@@ -1,38 +1,48 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "weft/fabric/mft.hpp"
+#include "weft/routing/multicast_limits.hpp"
 #include "weft/routing/routes.hpp"
 
 namespace weft {
 
-/// Who uses one MLID. A port may be listed more than once. With no ports, the tree goes.
-struct TreeDemand {
-  struct End {
-    NodeRef port;
-    /// False for a port that only sends.
-    bool receives = true;
-  };
-
-  std::uint8_t lane = 0;
-  std::vector<End> ends;
+/// A membership that begins or ends. Several may use one port and MLID.
+struct MemberChange {
+  Lid mlid;
+  PathHop attachment;
+  bool joins = true;
+  /// False for a port that only sends.
+  bool receives = true;
+  /// The group's.
+  std::uint8_t service_level = 0;
+  LinkCapacity needs;
 };
 
-/// The blocks that take the switches from the last trees to the new ones.
-struct MulticastWrites {
-  using Blocks = std::vector<std::pair<MftAddress, MftBlock>>;
-
-  /// These add no link between switches, so in any order they cannot close a loop.
-  Blocks first;
-  /// These do. They may go out only once all of `first` is in place.
-  Blocks second;
+/// What has happened since the last update of the trees.
+struct TreeOrders {
+  /// It may be later than the routes'.
+  TopologyPtr topology;
+  RoutesPtr routes;
+  std::shared_ptr<const Options> options;
+  /// In order.
+  std::vector<std::vector<MemberChange>> changes;
+  /// Switches whose tables may hold anything. No tree leads into one, so it is on no loop.
+  std::set<SwitchIndex> shunned;
+  /// Their blocks are to be written again.
+  bool retries_shunned = false;
+  /// The last update's later waves were not written.
+  bool was_cut_short = false;
 };
+
+/// Blocks that may be written in any order, sorted by switch.
+using MftWave = std::vector<std::pair<MftAddress, MftBlock>>;
 
 /// Keeps a tree for each MLID, and the tables that make them. It computes and nothing else.
 ///
@@ -45,10 +55,9 @@ class MulticastTrees {
   MulticastTrees();
   ~MulticastTrees();
 
-  /// `topology` says where the members are. MLIDs that are not in `changed` keep their demand, and
-  /// their members must not have moved.
-  MulticastWrites update(const TopologyPtr& topology, const RoutesPtr& routes,
-                         const std::map<Lid, TreeDemand>& changed);
+  /// The blocks that take the switches from the last trees to the new ones. No packet can circle
+  /// if each wave goes out only once the switches hold the one before, shunned ones aside.
+  std::vector<MftWave> update(const TreeOrders& orders);
 
   const MulticastTables& tables() const;
   /// The highest MLID that has a tree, or `kNoLid`.
@@ -60,9 +69,6 @@ class MulticastTrees {
   class Forest;
   std::unique_ptr<Forest> forest_;
 };
-
-/// The lane that each SL takes between switches. All zero if the engine tells no lanes apart.
-SlToVlTable lanes_between_switches(const Options& options, const Routes& routes);
 
 /// The SL for groups that have no reason to prefer one: a lane beyond those of the engine if it
 /// uses several and every link has one to spare, or else 0.

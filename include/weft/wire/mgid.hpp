@@ -20,6 +20,10 @@ constexpr std::uint8_t flags(Gid gid) { return gid.prefix >> 52 & 0xF; }
 constexpr std::uint8_t scope(Gid gid) { return gid.prefix >> 48 & 0xF; }
 constexpr std::uint16_t signature(Gid gid) { return gid.prefix >> 32 & 0xFFFF; }
 constexpr bool is_ip(Gid gid) { return signature(gid) == kIpv4 || signature(gid) == kIpv6; }
+/// Linux's rdma_cm makes its MGIDs as IPoIB does, but ends the signature in 01.
+constexpr bool has_pkey(Gid gid) {
+  return is_ip(gid) || signature(gid) == 0x4001 || signature(gid) == 0x6001;
+}
 constexpr PKey pkey(Gid gid) { return PKey{gid.prefix >> 16}; }
 
 constexpr Gid with_scope(Gid gid, std::uint8_t scope) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "weft/routing/multicast_tree.hpp"
 #include "weft/wire/mgid.hpp"
 
 namespace weft {
@@ -22,52 +21,72 @@ Guid member_guid(const MulticastRequest& request) {
   return McMemberRecord::kPortGid.of(request.record).guid;
 }
 
+bool is_gone(const Node& was, const Node* node) {
+  return node == nullptr || node->port_guid() != was.port_guid() ||
+         (was.end_port().peer && !node->end_port().peer);
+}
+
+bool may_stay(const Node& was, const Node* node, const MulticastGroup& group) {
+  return !is_gone(was, node) && is_in_partition(*node, group.record.get(McMemberRecord::kPKey));
+}
+
 }  // namespace
 
 void GroupTable::follow(const SubnetViewPtr& view) {
   const SubnetViewPtr before = std::exchange(view_, view);
-  if (!before || before->topology != view->topology) measure_mlid_limit();
-  if (before && before->topology != view->topology) review_members(*before->topology);
-  const auto lanes_of = [](const SubnetView& some) {
-    return some.routes ? some.routes->lane_range() : LaneRange{};
-  };
-  if (!before || before->options != view->options || lanes_of(*before) != lanes_of(*view) ||
-      undefined_count_ > 0 || !outdated_.empty()) {
+  limits_.follow(view->topology);
+  mlids_.set_highest(limits_.highest_mlid());
+  if (before && before->topology != view->topology) {
+    before->topology->for_each_node([this](NodeRef port, const Node& was) {
+      if (&was != view_->topology->find(port)) review_member(port, was);
+    });
+    review_strangers(*before->topology);
+  }
+  if (!before || before->options != view->options ||
+      before->routes->lane_range() != view->routes->lane_range() || undefined_count_ > 0 ||
+      !outdated_.empty()) {
     define_groups();
   }
 }
 
-void GroupTable::review_members(const Topology& before) {
-  std::vector<Membership> lapsed;
-  for (const auto& [port, memberships] : memberships_) {
-    const Node* was = before.find(port);
-    const Node* node = view_->topology->find(port);
-    if (node == was) continue;
-    const bool gone = node == nullptr || node->port_guid() != was->port_guid() ||
-                      (port.is_host() && was->end_port().peer && !node->end_port().peer);
-    const bool moved = !gone && (node->end_port().peer != was->end_port().peer ||
-                                 node->end_port().peer_port != was->end_port().peer_port);
-    if (!gone && !moved && node->end_port().pkeys == was->end_port().pkeys) continue;
-    for (const Membership& membership : memberships) {
-      const Group& group = groups_.at(membership.first);
-      if (gone || !is_in_partition(*node, group.record.get(McMemberRecord::kPKey))) {
-        lapsed.push_back(membership);
-      } else if (moved) {
-        changed_mlids_.insert(mlid_of(group));
-      }
-    }
-  }
-  for (const Membership& membership : lapsed) drop(membership);
+GroupTable::Seat& GroupTable::seat_of(NodeRef port) {
+  std::vector<Seat>& seats = seats_[port.is_host() ? 1 : 0];
+  if (port.index >= seats.size()) seats.resize(port.index + 1);
+  return seats[port.index];
 }
 
-// A switch that has no multicast table at all must not take multicast from the others.
-void GroupTable::measure_mlid_limit() {
-  unsigned count = kPermissiveLid.value() - kFirstMulticastLid.value();
-  for (const auto& node : view_->topology->switches) {
-    const unsigned capacity = node ? node->switch_info.get(SwitchInfo::kMulticastFdbCap) : 0;
-    if (capacity != 0) count = std::min(count, capacity);
+void GroupTable::review_member(NodeRef port, const Node& was) {
+  if (seat_of(port).memberships.empty()) return;
+  const Node* node = view_->topology->find(port);
+  if (is_gone(was, node) || node->end_port().pkeys != was.end_port().pkeys) {
+    for (const Membership& membership : std::vector{seat_of(port).memberships}) {
+      const Group* group = find(membership.first);
+      if (group != nullptr && !may_stay(was, node, *group)) drop(membership);
+    }
   }
-  mlid_limit_ = Lid{kFirstMulticastLid.value() + count - 1};
+  const auto attachment = limits_.attachment_of(port);
+  if (attachment == seat_of(port).attachment) return;
+  for (const bool joins : {false, true}) {
+    if (joins) seat_of(port).attachment = attachment;
+    for (const auto& [gid, guid] : seat_of(port).memberships) {
+      const Group& group = groups_.at(gid);
+      tell_trees(group, port, group.members.find(guid)->join_state, joins);
+    }
+  }
+}
+
+// What a stranger made ends with it, or nothing could end it.
+void GroupTable::review_strangers(const Topology& before) {
+  for (const auto& [gid, stranger] : std::map{strangers_}) {
+    const Node* was = before.find(stranger);
+    const Group& group = groups_.at(gid);
+    if (was != nullptr && may_stay(*was, view_->topology->find(stranger), group)) continue;
+    strangers_.erase(gid);
+    const auto members = group.members;
+    members.for_each([this, name = gid](Guid guid, const MulticastMember& member) {
+      if (member.by_proxy) drop({name, guid});
+    });
+  }
 }
 
 void GroupTable::define_groups() {
@@ -78,12 +97,12 @@ void GroupTable::define_groups() {
     Group& group = (next++)->second;
     if (!group.predefined || defined.contains(mgid_of(group))) continue;
     group.predefined = false;
-    changed_groups_.insert(mgid_of(group));
+    mark_changed(group);
     remove_if_unsustained(group);
   }
   undefined_count_ = 0;
   outdated_.clear();
-  const std::uint8_t service_level = view_->routes ? spare_service_level(*view_->routes) : 0;
+  const std::uint8_t service_level = spare_service_level(*view_->routes);
   for (const PredefinedGroup& definition : definitions) define_group(definition, service_level);
 }
 
@@ -91,14 +110,23 @@ void GroupTable::define_group(const PredefinedGroup& definition,
                               std::uint8_t default_service_level) {
   McMemberRecord record = record_to_create(definition, *view_, default_service_level);
   Group* group = find(definition.mgid);
-  if (group == nullptr) group = create(record);
+  // The name belongs to the partition that the policy gives it to, whoever had taken it.
+  if (group != nullptr &&
+      partition_of(group->record.get(McMemberRecord::kPKey)) != definition.partition) {
+    remove(definition.mgid);
+    group = nullptr;
+  }
   if (group == nullptr) {
-    ++undefined_count_;
-    return;
+    const auto created = create(record, {});
+    if (!created) {
+      ++undefined_count_;
+      return;
+    }
+    group = *created;
   }
   record.set(McMemberRecord::kMlid, mlid_of(*group));
   group->predefined = true;
-  changed_groups_.insert(definition.mgid);
+  mark_changed(*group);
   // Members keep the values that they joined with, and those who come later must match them.
   if (group->members.empty() || group->record == record) {
     group->record = record;
@@ -109,25 +137,46 @@ void GroupTable::define_group(const PredefinedGroup& definition,
 }
 
 GroupTable::Outcome GroupTable::apply(const MulticastRequest& request) {
-  if (const auto refusal = check_form(request)) return *refusal;
-  if (view_->topology->find(request.port) == nullptr) return MulticastRefusal{"the port is away"};
   Group* group = find(McMemberRecord::kMgid.of(request.record));
   const MulticastMember* member = group ? group->members.find(member_guid(request)) : nullptr;
+  if (const auto refusal = check_requester(request, member)) return *refusal;
+  if (const auto refusal = check_form(request)) return *refusal;
+  return request.kind == MulticastRequest::Kind::kJoin ? join(request, group)
+                                                       : leave(request, group);
+}
+
+MaybeRefusal GroupTable::check_requester(const MulticastRequest& request,
+                                         const MulticastMember* member) const {
+  if (const Gid gid = McMemberRecord::kMgid.of(request.record); request.stranger && gid != Gid{}) {
+    const auto maker = strangers_.find(gid);
+    if (maker == strangers_.end() || maker->second != request.stranger || member == nullptr ||
+        !member->by_proxy) {
+      return MulticastRefusal{"another port asked, without the right to", sa_status::kDenied};
+    }
+  }
+  if (view_->topology->find(request.port) == nullptr) return MulticastRefusal{"the port is away"};
   if (member != nullptr &&
       (member->port != request.port || (request.by_proxy && !member->by_proxy))) {
     return MulticastRefusal{"only the port that joined may change its membership"};
   }
-  return request.kind == MulticastRequest::Kind::kJoin ? join(request, group)
-                                                       : leave(request, group);
+  return {};
+}
+
+// Groups that everyone shares belong to most of the fabric, whoever happens to join first.
+MaybeRefusal GroupTable::check_links(NodeRef port, const MulticastGroup& group) {
+  if (const auto refusal = check_port(*view_->topology, port, group.record)) return refusal;
+  const bool is_shared = group.predefined || mgid::is_ip(mgid_of(group));
+  const auto* first = group.members.from(Guid{});
+  const NodeRef other = is_shared ? NodeRef{} : first != nullptr ? first->second.port : port;
+  if (limits_.connects(port, other, needs_of(group.record))) return {};
+  return MulticastRefusal{"every way to the group has a link below its MTU or rate"};
 }
 
 GroupTable::Outcome GroupTable::join(const MulticastRequest& request, Group* group) {
   const MulticastMember* known = group ? group->members.find(member_guid(request)) : nullptr;
   MulticastMember member = known ? *known : MulticastMember{request.port, 0, request.by_proxy};
-  const auto held = memberships_.find(request.port);
-  if (known == nullptr &&
-      (membership_count_ >= kMaxMemberships ||
-       (held != memberships_.end() && held->second.size() >= kMaxMembershipsPerPort))) {
+  if (known == nullptr && (membership_count_ >= kMaxMemberships ||
+                           seat_of(request.port).memberships.size() >= kMaxMembershipsPerPort)) {
     return MulticastRefusal{"the limit on memberships is reached", sa_status::kNoResources};
   }
   if (group == nullptr) {
@@ -135,9 +184,7 @@ GroupTable::Outcome GroupTable::join(const MulticastRequest& request, Group* gro
     if (!created) return created.error();
     group = *created;
   } else {
-    if (const auto refusal = check_port(*view_->topology, request.port, group->record)) {
-      return *refusal;
-    }
+    if (const auto refusal = check_links(request.port, *group)) return *refusal;
     if (const auto refusal = check_agreement(request, group->record)) return *refusal;
   }
   if (!request.by_proxy) member.by_proxy = false;
@@ -164,12 +211,11 @@ GroupTable::Outcome GroupTable::leave(const MulticastRequest& request, Group* gr
 
 Result<GroupTable::Group*, MulticastRefusal> GroupTable::create_for(
     const MulticastRequest& request) {
-  auto record = record_to_create(request, *view_->topology);
+  auto record = record_to_create(request, *view_->topology, limits_.narrowest());
   if (!record) return record.error();
-  if (const auto refusal = check_port(*view_->topology, request.port, *record)) return *refusal;
+  if (const auto refusal = check_links(request.port, {*record})) return *refusal;
   const Gid gid = McMemberRecord::kMgid.of(*record);
-  const bool names_for_proxy = gid == Gid{} && request.by_proxy;
-  if (names_for_proxy && named_for_proxies_ >= kMaxGroupsNamedForProxies) {
+  if (request.stranger && strangers_.size() >= kMaxGroupsOfStrangers) {
     return MulticastRefusal{"the limit on proxies' groups is reached", sa_status::kNoResources};
   }
   if (gid == Gid{}) {
@@ -186,10 +232,8 @@ Result<GroupTable::Group*, MulticastRefusal> GroupTable::create_for(
         ~(McMemberRecord::kMtu.components() | McMemberRecord::kRate.components());
     if (const auto refusal = check_agreement(shared, broadcast->record)) return *refusal;
   }
-  Group* group = create(*record);
-  if (group == nullptr) return MulticastRefusal{"no MLID is left", sa_status::kNoResources};
-  group->named_for_proxy = names_for_proxy;
-  if (names_for_proxy) ++named_for_proxies_;
+  auto group = create(*record, request.stranger ? request.stranger : request.port);
+  if (group && request.stranger) strangers_[mgid_of(**group)] = request.stranger;
   return group;
 }
 
@@ -205,9 +249,7 @@ Gid GroupTable::unused_mgid(std::uint8_t scope) {
 }
 
 void GroupTable::forget_alias(NodeRef port, Guid alias) {
-  const auto held = memberships_.find(port);
-  if (held == memberships_.end()) return;
-  for (const Membership& membership : std::set{held->second}) {
+  for (const Membership& membership : std::vector{seat_of(port).memberships}) {
     if (membership.second == alias) drop(membership);
   }
 }
@@ -217,31 +259,37 @@ GroupTable::Group* GroupTable::find(Gid mgid) {
   return found != groups_.end() ? &found->second : nullptr;
 }
 
-GroupTable::Group* GroupTable::create(McMemberRecord record) {
+Result<GroupTable::Group*, MulticastRefusal> GroupTable::create(McMemberRecord record,
+                                                                NodeRef port) {
   const Gid gid = McMemberRecord::kMgid.of(record);
-  const Lid mlid = groups_.size() < kMaxGroups ? mlid_for(gid) : kNoLid;
-  if (mlid == kNoLid) return nullptr;
+  if (groups_.size() >= kMaxGroups)
+    return MulticastRefusal{"the limit on groups is reached", sa_status::kNoResources};
+  Lid mlid = mlid_to_share(gid);
+  if (mlid != kNoLid) {
+    mlids_.share(mlid);
+  } else if (port && mlids_.has_had_its_share(port)) {
+    return MulticastRefusal{"the port has had its share of the MLIDs", sa_status::kNoResources};
+  } else {
+    mlid = mlids_.take(port);
+  }
+  if (mlid == kNoLid) return MulticastRefusal{"no MLID is left", sa_status::kNoResources};
   Group& group = groups_[gid];
   group.record = record.set(McMemberRecord::kMlid, mlid);
-  groups_by_mlid_[mlid].insert(gid);
-  changed_groups_.insert(gid);
+  mark_changed(group);
   events_.push_back({group.record, true});
   return &group;
 }
 
-// The lowest that is free, which keeps the blocks in use few.
-Lid GroupTable::mlid_for(Gid gid) {
-  if (view_->options->sa.consolidate_ipv6_snm_req && mgid::is_solicited_node(gid)) {
-    const auto kin = groups_.lower_bound({gid.prefix, Guid{gid.guid.value() >> 24 << 24}});
-    if (kin != groups_.end() && kin->first.prefix == gid.prefix &&
-        mgid::is_solicited_node(kin->first)) {
-      return mlid_of(kin->second);
-    }
-  }
-  const Lid mlid = freed_mlids_.empty() ? next_mlid_ : *freed_mlids_.begin();
-  if (mlid > mlid_limit_) return kNoLid;
-  if (freed_mlids_.erase(mlid) == 0) next_mlid_ = Lid{mlid.value() + 1};
-  return mlid;
+Lid GroupTable::mlid_to_share(Gid gid) const {
+  if (!view_->options->sa.consolidate_ipv6_snm_req || !mgid::is_solicited_node(gid)) return kNoLid;
+  const auto kin = groups_.lower_bound({gid.prefix, Guid{gid.guid.value() >> 24 << 24}});
+  const bool is_kin = kin != groups_.end() && kin->first.prefix == gid.prefix &&
+                      mgid::is_solicited_node(kin->first);
+  return is_kin ? mlid_of(kin->second) : kNoLid;
+}
+
+void GroupTable::mark_changed(Group& group) {
+  if (!std::exchange(group.has_changed, true)) changed_groups_.push_back(mgid_of(group));
 }
 
 void GroupTable::remove(Gid gid) {
@@ -249,15 +297,10 @@ void GroupTable::remove(Gid gid) {
   const auto members = group.members;
   members.for_each(
       [&](Guid guid, const MulticastMember& member) { set_member(group, guid, {member.port}); });
-  const Lid mlid = mlid_of(group);
-  groups_by_mlid_[mlid].erase(gid);
-  if (groups_by_mlid_[mlid].empty()) {
-    groups_by_mlid_.erase(mlid);
-    freed_mlids_.insert(mlid);
-  }
-  changed_groups_.insert(gid);
+  mlids_.release(mlid_of(group));
+  mark_changed(group);
   events_.push_back({group.record, false});
-  if (group.named_for_proxy) --named_for_proxies_;
+  strangers_.erase(gid);
   groups_.erase(gid);
 }
 
@@ -268,17 +311,38 @@ void GroupTable::set_member(Group& group, Guid guid, MulticastMember member) {
   if (before == after && (known == nullptr || known->by_proxy == member.by_proxy)) return;
   if ((before & kSustainingStates) != 0) --group.sustaining_members;
   if ((after & kSustainingStates) != 0) ++group.sustaining_members;
-  auto& held = memberships_[member.port];
+  Seat& seat = seat_of(member.port);
+  const Membership membership{mgid_of(group), guid};
+  if (before == 0) {
+    if (seat.memberships.empty()) seat.attachment = limits_.attachment_of(member.port);
+    seat.memberships.push_back(membership);
+    ++membership_count_;
+  }
   if (after != 0) {
     group.members.set(guid, member);
-    if (held.emplace(mgid_of(group), guid).second) ++membership_count_;
+    tell_trees(group, member.port, after, true);
   } else {
     group.members.erase(guid);
-    membership_count_ -= held.erase({mgid_of(group), guid});
-    if (held.empty()) memberships_.erase(member.port);
+    membership_count_ -= std::erase(seat.memberships, membership);
   }
-  changed_groups_.insert(mgid_of(group));
-  changed_mlids_.insert(mlid_of(group));
+  if (before != 0) tell_trees(group, member.port, before, false);
+  mark_changed(group);
+}
+
+void GroupTable::tell_trees(const Group& group, NodeRef port, std::uint8_t state, bool joins) {
+  const auto& attachment = seat_of(port).attachment;
+  if (!attachment) return;
+  changes_.push_back({mlid_of(group), *attachment, joins, (state & kReceivingStates) != 0,
+                      group.record.get(McMemberRecord::kServiceLevel), needs_of(group.record)});
+}
+
+void GroupTable::repeat_all_members() {
+  changes_.clear();
+  for (const auto& entry : groups_) {
+    entry.second.members.for_each([&](Guid, const MulticastMember& member) {
+      tell_trees(entry.second, member.port, member.join_state, true);
+    });
+  }
 }
 
 // An earlier drop may have taken the group, and this membership with it.
@@ -296,7 +360,8 @@ void GroupTable::remove_if_unsustained(Group& group) {
 
 const GroupTable::Groups& GroupTable::shared_groups() {
   for (const Gid& gid : std::exchange(changed_groups_, {})) {
-    if (const MulticastGroup* group = find(gid)) {
+    if (Group* group = find(gid)) {
+      group->has_changed = false;
       shared_groups_.set(gid, std::make_shared<const MulticastGroup>(*group));
     } else {
       shared_groups_.erase(gid);
@@ -305,25 +370,13 @@ const GroupTable::Groups& GroupTable::shared_groups() {
   return shared_groups_;
 }
 
-std::map<Lid, std::vector<std::shared_ptr<const MulticastGroup>>> GroupTable::take_changed_mlids() {
-  const Groups& shared = shared_groups();
-  std::map<Lid, std::vector<std::shared_ptr<const MulticastGroup>>> changed;
-  for (const Lid mlid : std::exchange(changed_mlids_, {})) {
-    auto& groups = changed[mlid];
-    const auto users = groups_by_mlid_.find(mlid);
-    if (users == groups_by_mlid_.end()) continue;
-    for (const Gid& gid : users->second) groups.push_back(*shared.find(gid));
-  }
-  return changed;
-}
-
 std::vector<std::string> GroupTable::problems() const {
   std::vector<std::string> problems;
   if (undefined_count_ > 0) {
     problems.push_back(
         fmt::format("{} groups of the partitions file are missing, because the switches hold no "
                     "MLID above {:#x}",
-                    undefined_count_, mlid_limit_.value()));
+                    undefined_count_, mlids_.highest().value()));
   }
   if (!outdated_.empty()) {
     problems.push_back(fmt::format(

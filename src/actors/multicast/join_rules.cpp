@@ -7,27 +7,18 @@
 namespace weft {
 namespace {
 
-struct MemberLink {
-  std::uint8_t mtu;
-  std::uint8_t rate;
-};
-
-MemberLink member_link(const Topology& topology, NodeRef ref) {
-  const Port& port = topology.find(ref)->end_port();
-  MemberLink link{port_mtu(port.info), link_rate(port.info, port.info)};
-  if (const Node* peer = topology.find(port.peer)) {
-    link.mtu = std::min(link.mtu, port_mtu(peer->port(port.peer_port).info));
-  }
-  return link;
+LinkCapacity member_link(const Topology& topology, NodeRef ref) {
+  const Node& node = *topology.find(ref);
+  return LinkCapacity::at(topology, node, node.end_port());
 }
 
 MaybeRefusal check_new_mgid(Gid gid, PKey key) {
   if (!is_multicast(gid)) return MulticastRefusal{"the MGID does not start with ff"};
-  if (mgid::is_ip(gid)) {
-    const PartitionId named = partition_of(mgid::pkey(gid));
-    if (named.value() == 0 || named == partition_of(key)) return {};
+  const PartitionId named = partition_of(mgid::pkey(gid));
+  if (mgid::has_pkey(gid) && named.value() != 0 && named != partition_of(key)) {
     return MulticastRefusal{"the MGID belongs to another partition"};
   }
+  if (mgid::is_ip(gid)) return {};
   if (mgid::flags(gid) > 1) return MulticastRefusal{"the MGID has reserved flags set"};
   if (mgid::signature(gid) == mgid::kAssignedBySa && mgid::scope(gid) == mgid::kLinkLocal) {
     return MulticastRefusal{"only the SA may choose such an MGID"};
@@ -43,6 +34,10 @@ bool is_in_partition(const Node& node, PKey key) {
   if (table.empty()) return id == kDefaultPartition;
   return std::any_of(table.begin(), table.end(),
                      [id](PKey own) { return partition_of(own) == id; });
+}
+
+LinkCapacity needs_of(const McMemberRecord& group) {
+  return {McMemberRecord::kMtu.of(group), rate_mbps(McMemberRecord::kRate.of(group))};
 }
 
 MaybeRefusal check_form(const MulticastRequest& request) {
@@ -96,18 +91,19 @@ MaybeRefusal check_port(const Topology& topology, NodeRef port, const McMemberRe
   if (!is_in_partition(*topology.find(port), group.get(McMemberRecord::kPKey))) {
     return MulticastRefusal{"the port is not in the group's partition"};
   }
-  const MemberLink link = member_link(topology, port);
+  const LinkCapacity link = member_link(topology, port);
   if (link.mtu < McMemberRecord::kMtu.of(group)) {
     return MulticastRefusal{"the link's MTU is below the group's"};
   }
-  if (rate_mbps(link.rate) < rate_mbps(McMemberRecord::kRate.of(group))) {
+  if (link.mbps < rate_mbps(McMemberRecord::kRate.of(group))) {
     return MulticastRefusal{"the link is slower than the group's rate"};
   }
   return {};
 }
 
 Result<McMemberRecord, MulticastRefusal> record_to_create(const MulticastRequest& request,
-                                                          const Topology& topology) {
+                                                          const Topology& topology,
+                                                          LinkCapacity narrowest) {
   using Record = McMemberRecord;
   Record record = request.record;
   const ComponentMask mask = request.component_mask;
@@ -123,9 +119,13 @@ Result<McMemberRecord, MulticastRefusal> record_to_create(const MulticastRequest
   if (const Gid gid = Record::kMgid.of(record); gid != Gid{}) {
     if (const auto refusal = check_new_mgid(gid, key)) return *refusal;
   }
-  const MemberLink link = member_link(topology, request.port);
-  const auto mtu = Record::kMtu.demand(record, mask).best_mtu(link.mtu);
-  const auto rate = Record::kRate.demand(record, mask).best_rate(link.rate);
+  const LinkCapacity link = member_link(topology, request.port);
+  const Demand of_mtu = Record::kMtu.demand(record, mask);
+  const Demand of_rate = Record::kRate.demand(record, mask);
+  auto mtu = of_mtu.best_mtu(std::min(link.mtu, narrowest.mtu));
+  auto rate = of_rate.best_rate(rate_at_most(std::min(link.mbps, narrowest.mbps)));
+  if (!mtu) mtu = of_mtu.best_mtu(link.mtu);
+  if (!rate) rate = of_rate.best_rate(rate_at_most(link.mbps));
   if (!mtu || !rate) return MulticastRefusal{"the link cannot meet the MTU or rate asked for"};
   Record::kMtu.put(record, *mtu);
   Record::kRate.put(record, *rate);

@@ -6,6 +6,7 @@
 
 #include "weft/actors/multicast_actor.hpp"
 #include "weft/config/partitions.hpp"
+#include "weft/routing/multicast_limits.hpp"
 
 namespace weft {
 
@@ -22,6 +23,7 @@ inline constexpr std::uint8_t kSustainingStates = join_state::kFull | join_state
 inline constexpr std::uint8_t kReceivingStates = join_state::kFull | join_state::kNonMember;
 
 bool is_in_partition(const Node& node, PKey key);
+LinkCapacity needs_of(const McMemberRecord& group);
 
 /// What no request may get wrong, whatever the groups are.
 MaybeRefusal check_form(const MulticastRequest& request);
@@ -33,9 +35,10 @@ MaybeRefusal check_agreement(const MulticastRequest& request, const McMemberReco
 MaybeRefusal check_port(const Topology& topology, NodeRef port, const McMemberRecord& group);
 
 /// The record of the group that a request would create, but for its MLID. Its MGID is zero if the
-/// request leaves that to the SA.
+/// request leaves that to the SA. Where it has a choice, it asks no more than `narrowest` carries.
 Result<McMemberRecord, MulticastRefusal> record_to_create(const MulticastRequest& request,
-                                                          const Topology& topology);
+                                                          const Topology& topology,
+                                                          LinkCapacity narrowest);
 
 /// The same for a predefined group.
 McMemberRecord record_to_create(const PredefinedGroup& group, const SubnetView& view,

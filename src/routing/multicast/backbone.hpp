@@ -12,6 +12,8 @@ namespace weft {
 
 inline constexpr SwitchIndex kNoSwitch = std::numeric_limits<SwitchIndex>::max();
 
+class UnicastTurns;
+
 /// A spanning tree of the switches, from which multicast trees are cut.
 struct Backbone {
   struct Uplink {
@@ -20,6 +22,8 @@ struct Backbone {
     PortNum parent_port;
     /// Multicast over this link may close a credit loop.
     bool unsafe = false;
+    /// See `BackboneSite::flaws`.
+    std::uint8_t flaw = 0;
 
     bool operator==(const Uplink&) const = default;
   };
@@ -29,6 +33,8 @@ struct Backbone {
   /// The switch from which it was grown, and the one that all others lead up to.
   SwitchIndex centre = kNoSwitch;
   SwitchIndex top = kNoSwitch;
+  /// Backbones that differ never share one.
+  std::uint64_t revision = 0;
 
   Backbone() = default;
   Backbone(const SwitchGraph& graph, Vertex first)
@@ -38,9 +44,10 @@ struct Backbone {
     return index < uplinks.size() && (index == top || uplinks[index].parent != kNoSwitch);
   }
 
-  void attach(const SwitchGraph& graph, const GraphLink& to_parent, bool unsafe = false) {
+  void attach(const SwitchGraph& graph, const GraphLink& to_parent, std::uint8_t flaw,
+              bool unsafe = false) {
     uplinks[graph.slot(to_parent.from)] = {graph.slot(to_parent.to), to_parent.port,
-                                           graph.links[to_parent.reverse].port, unsafe};
+                                           graph.links[to_parent.reverse].port, unsafe, flaw};
   }
 
   bool has_uplink(const SwitchGraph& graph, const GraphLink& link) const {
@@ -54,6 +61,8 @@ struct Backbone {
 struct BackboneSite {
   const SwitchGraph& graph;
   const Routes& routes;
+  /// By link: 0 if it suits every group. One with a greater flaw is taken only as a last resort.
+  std::span<const std::uint8_t> flaws;
   /// The switches that it must span.
   std::span<const Vertex> needed;
   /// Switches to grow from, in order of preference.
@@ -69,6 +78,6 @@ std::optional<Backbone> ordered_backbone(const BackboneSite& site, unsigned vari
 
 /// A backbone whose turns were each checked against those of the unicast routes on one lane.
 /// It spans every switch, by unsafe links where it must.
-Backbone checked_backbone(const BackboneSite& site, std::uint8_t lane);
+Backbone checked_backbone(const BackboneSite& site, const UnicastTurns& turns);
 
 }  // namespace weft

@@ -3,122 +3,195 @@
 #include <algorithm>
 #include <numeric>
 
+#include "weft/fabric/mft.hpp"
+
 namespace weft {
 namespace {
 
-constexpr unsigned kBackboneVariants = 8;
-
-bool same_switch_links(const Node* before, const Node* after) {
-  if (before == after) return true;
-  if (before == nullptr || after == nullptr) return false;
-  const auto same = [](const Port& a, const Port& b) {
-    return (!a.peer.is_switch() && !b.peer.is_switch()) ||
-           (a.peer == b.peer && a.peer_port == b.peer_port && a.avoided == b.avoided);
+bool have_same_switch_links(const Topology& before, const Topology& after) {
+  const auto same_switch = [&](const auto& old_node, const auto& node) {
+    if (old_node == node || !old_node || !node) return old_node == node;
+    const auto same_link = [&](const Port& a, const Port& b) {
+      return (!a.peer.is_switch() && !b.peer.is_switch()) ||
+             (a.peer == b.peer && a.peer_port == b.peer_port && a.avoided == b.avoided &&
+              LinkCapacity::at(before, *old_node, a) == LinkCapacity::at(after, *node, b));
+    };
+    return std::equal(old_node->ports.begin(), old_node->ports.end(), node->ports.begin(),
+                      node->ports.end(), same_link);
   };
-  return std::equal(before->ports.begin(), before->ports.end(), after->ports.begin(),
-                    after->ports.end(), same);
+  return std::equal(before.switches.begin(), before.switches.end(), after.switches.begin(),
+                    after.switches.end(), same_switch);
+}
+
+bool have_same_order(const Routes& a, const Routes& b) {
+  return a.order == b.order || (a.order && b.order && *a.order == *b.order);
 }
 
 }  // namespace
 
-bool Backbones::refresh(const RoutesPtr& routes, const std::set<SwitchIndex>& switches) {
-  const auto is_served = [&](SwitchIndex index) {
-    return span(index) || routes->topology->find(NodeRef::to_switch(index)) == nullptr;
-  };
-  const bool good = routes_ && (routes == routes_ || still_hold_for(*routes)) &&
-                    std::all_of(switches.begin(), switches.end(), is_served);
-  routes_ = routes;
-  if (good) return false;
-  survey(switches);
-  checked_are_fresh_.clear();
-  grow_ordered();
-  return true;
+void Backbones::need(SwitchIndex index, LinkCapacity capacity) {
+  needs_have_grown_ |= needed_capacities_.insert(capacity).second;
+  if (!needed_switches_.insert(index).second) return;
+  if (survey_ && index < survey_->graph.vertex_of_slot.size() &&
+      !std::binary_search(survey_->needed.begin(), survey_->needed.end(),
+                          survey_->graph.vertex_of_slot[index])) {
+    survey_.reset();
+  }
+  // A checked backbone spans every switch anyway.
+  for (const Ordered& each : ordered_) {
+    needs_have_grown_ |= obeys_order_ && each.is_fresh && !each.backbone.spans(index);
+  }
 }
 
+bool Backbones::follow(const RoutesPtr& routes, const std::set<SwitchIndex>& shunned) {
+  const RoutesPtr before = std::exchange(routes_, routes);
+  bool in_doubt = std::exchange(needs_have_grown_, false) || !before;
+  in_doubt |= std::exchange(shunned_, shunned) != shunned;
+  if (!in_doubt && before == routes) return false;
+  survey_.reset();
+  in_doubt = in_doubt || !have_same_switch_links(*before->topology, *routes->topology) ||
+             !have_same_order(*before, *routes);
+  if (in_doubt) {
+    for (Ordered& each : ordered_) {
+      each.is_fresh = each.is_fresh && obeys_order_ && is_flawless(each.backbone);
+    }
+  }
+  bool any_is_stale = in_doubt;
+  for (auto& [lane, each] : checked_) {
+    if (!each.turns || (!in_doubt && each.turns->still_cover(*before, *routes))) continue;
+    each.turns.reset();
+    any_is_stale = true;
+  }
+  return any_is_stale;
+}
+
+// The first groups each get their own, to share the load. Later ones go by the block, so that a
+// block is written along one backbone and not along all of them.
 const Backbone& Backbones::for_group(Lid mlid, std::uint8_t lane) {
-  if (!ordered_.empty()) return ordered_[mlid.value() % ordered_.size()];
+  ordered(0);
   // With one lane for routing, unicast takes the same turns on whichever lane QoS puts it.
-  if (surveyed_->lane_range() == LaneRange{}) lane = 0;
-  Backbone& backbone = checked_[lane];
-  if (checked_are_fresh_.insert(lane).second) {
-    const std::vector<Vertex> centres = centres_for(backbone, 0);
-    backbone = centres.empty()
-                   ? Backbone{}
-                   : checked_backbone({*graph_, *surveyed_, needed_, centres, backbone}, lane);
-  }
-  return backbone;
+  if (!obeys_order_) return checked(routes_->lane_range() == LaneRange{} ? 0 : lane);
+  const unsigned number = unsigned{mlid.value()} - kFirstMulticastLid.value();
+  return ordered((number < kMlidsPerBlock ? number : number / kMlidsPerBlock) % kVariants);
 }
 
-bool Backbones::still_hold_for(const Routes& routes) const {
-  const auto& before = routes_->topology->switches;
-  const auto& after = routes.topology->switches;
-  const auto same = [](const auto& a, const auto& b) {
-    return same_switch_links(a.get(), b.get());
+// How many kinds of group the link is too narrow for.
+std::uint8_t Backbones::flaw_of(SwitchIndex index, PortNum number) const {
+  constexpr std::uint8_t kUseless = 0xFF;
+  const Node& node = *routes_->topology->switches[index];
+  const Port& port = node.port(number);
+  if (shunned_.contains(index) || shunned_.contains(port.peer.index)) return kUseless;
+  const LinkCapacity link = LinkCapacity::at(*routes_->topology, node, port);
+  return static_cast<std::uint8_t>(
+      std::count_if(needed_capacities_.begin(), needed_capacities_.end(),
+                    [link](LinkCapacity needs) { return !link.carries(needs); }));
+}
+
+// Growing such a backbone again would change nothing that matters.
+bool Backbones::is_flawless(const Backbone& backbone) const {
+  const auto find = [this](SwitchIndex index) {
+    return routes_->topology->find(NodeRef::to_switch(index));
   };
-  if (!std::equal(before.begin(), before.end(), after.begin(), after.end(), same)) return false;
-  if (!ordered_.empty()) return routes.order && *routes.order == *routes_->order;
-  // A host that comes may put to use turns that the tables held all along.
-  const auto& old_hosts = routes_->topology->hosts;
-  const auto& hosts = routes.topology->hosts;
-  for (std::size_t index = 0; index < hosts.size(); ++index) {
-    if (hosts[index] && (index >= old_hosts.size() || !old_hosts[index])) return false;
+  if (!routes_->order || routes_->order->size() < routes_->topology->switches.size()) return false;
+  for (SwitchIndex index = 0; index < backbone.uplinks.size(); ++index) {
+    const Backbone::Uplink& uplink = backbone.uplinks[index];
+    if (uplink.parent == kNoSwitch) continue;
+    const Node* node = find(index);
+    if (node == nullptr || uplink.port.value() >= node->ports.size()) return false;
+    const Port& port = node->port(uplink.port);
+    if (port.peer != NodeRef::to_switch(uplink.parent) || port.peer_port != uplink.parent_port ||
+        port.avoided || uplink.flaw != 0 || flaw_of(index, uplink.port) != 0 ||
+        (*routes_->order)[uplink.parent] >= (*routes_->order)[index]) {
+      return false;
+    }
   }
-  return routes.order == routes_->order && routes.lanes == routes_->lanes &&
-         routes.lfts == routes_->lfts;
+  return std::all_of(needed_switches_.begin(), needed_switches_.end(), [&](SwitchIndex index) {
+    return backbone.spans(index) || find(index) == nullptr;
+  });
 }
 
-bool Backbones::span(SwitchIndex index) const {
-  return std::all_of(ordered_.begin(), ordered_.end(),
-                     [index](const Backbone& backbone) { return backbone.spans(index); });
-}
-
-void Backbones::survey(const std::set<SwitchIndex>& switches) {
-  constexpr std::size_t kSamples = 12;
-  surveyed_ = routes_;
-  const SwitchGraph& graph = graph_.emplace(*surveyed_->topology);
-  needed_.clear();
+const Backbones::Survey& Backbones::survey() {
+  if (survey_) return *survey_;
+  Survey survey{SwitchGraph{*routes_->topology}};
+  const SwitchGraph& graph = survey.graph;
+  survey.flaws.resize(graph.links.size());
+  for (const GraphLink& link : graph.links) {
+    if (link.from > link.to) continue;
+    survey.flaws[graph.id_of(link)] = survey.flaws[link.reverse] =
+        flaw_of(graph.slot(link.from), link.port);
+  }
   for (Vertex v = 0; v < graph.size(); ++v) {
-    if (graph.host_count(v) > 0 || switches.contains(graph.slot(v))) needed_.push_back(v);
+    if (graph.host_count(v) > 0 || needed_switches_.contains(graph.slot(v)))
+      survey.needed.push_back(v);
   }
+  survey.rank_by_centrality();
+  return *(survey_ = std::move(survey));
+}
 
+void Backbones::Survey::rank_by_centrality() {
+  constexpr std::size_t kSamples = 12;
   std::vector<std::uint32_t> reach(graph.size(), 0);
-  const std::size_t samples = std::min(kSamples, needed_.size());
+  const std::size_t samples = std::min(kSamples, needed.size());
   for (std::size_t sample = 0; sample < samples; ++sample) {
-    const auto distances = distances_from(graph, {&needed_[sample * needed_.size() / samples], 1});
+    const auto distances = distances_from(graph, {&needed[sample * needed.size() / samples], 1});
     for (Vertex v = 0; v < graph.size(); ++v) reach[v] = std::max(reach[v], distances[v]);
   }
-  by_centrality_.resize(graph.size());
-  std::iota(by_centrality_.begin(), by_centrality_.end(), Vertex{0});
-  std::sort(by_centrality_.begin(), by_centrality_.end(), [&reach](Vertex a, Vertex b) {
+  by_centrality.resize(graph.size());
+  std::iota(by_centrality.begin(), by_centrality.end(), Vertex{0});
+  std::sort(by_centrality.begin(), by_centrality.end(), [&reach](Vertex a, Vertex b) {
     return std::pair{reach[a], a} < std::pair{reach[b], b};
   });
-  most_central_count_ = static_cast<std::size_t>(
-      reach.empty() ? 0 : std::count(reach.begin(), reach.end(), reach[by_centrality_[0]]));
+  most_central_count = static_cast<std::size_t>(
+      reach.empty() ? 0 : std::count(reach.begin(), reach.end(), reach[by_centrality[0]]));
 }
 
-std::vector<Vertex> Backbones::centres_for(const Backbone& previous, unsigned variant) const {
+std::vector<Vertex> Backbones::Survey::centres_for(const Backbone& previous,
+                                                   unsigned variant) const {
   constexpr std::size_t kTries = 24;
   std::vector<Vertex> centres;
-  const auto& vertices = graph_->vertex_of_slot;
+  const auto& vertices = graph.vertex_of_slot;
   if (previous.centre < vertices.size() && vertices[previous.centre] != kNoVertex) {
     centres.push_back(vertices[previous.centre]);
   }
-  const std::size_t first = variant * most_central_count_ / kBackboneVariants;
-  for (std::size_t step = 0; step < std::min(kTries, by_centrality_.size()); ++step) {
-    centres.push_back(by_centrality_[(first + step) % by_centrality_.size()]);
+  const std::size_t first = variant * most_central_count / kVariants;
+  for (std::size_t step = 0; step < std::min(kTries, by_centrality.size()); ++step) {
+    centres.push_back(by_centrality[(first + step) % by_centrality.size()]);
   }
   return centres;
 }
 
-void Backbones::grow_ordered() {
-  ordered_.resize(kBackboneVariants);
-  for (unsigned variant = 0; variant < kBackboneVariants; ++variant) {
-    const Backbone& previous = ordered_[variant];
-    const std::vector<Vertex> centres = centres_for(previous, variant);
-    auto grown = ordered_backbone({*graph_, *surveyed_, needed_, centres, previous}, variant);
-    if (!grown && variant == 0) return ordered_.clear();
-    ordered_[variant] = grown ? std::move(*grown) : ordered_[0];
-  }
+const Backbone& Backbones::ordered(unsigned variant) {
+  auto& [backbone, is_fresh] = ordered_[variant];
+  if (std::exchange(is_fresh, true)) return backbone;
+  const Survey& site = survey();
+  const std::vector<Vertex> centres = site.centres_for(backbone, variant);
+  auto grown =
+      ordered_backbone({site.graph, *routes_, site.flaws, site.needed, centres, backbone}, variant);
+  if (variant == 0) obeys_order_ = grown.has_value();
+  replace(backbone, grown ? std::move(*grown) : ordered_[0].backbone);
+  return backbone;
+}
+
+const Backbone& Backbones::checked(std::uint8_t lane) {
+  auto& [backbone, turns] = checked_[lane];
+  if (turns) return backbone;
+  turns.emplace(*routes_, lane);
+  const Survey& site = survey();
+  const std::vector<Vertex> centres = site.centres_for(backbone, 0);
+  replace(backbone, centres.empty() ? Backbone{}
+                                    : checked_backbone({site.graph, *routes_, site.flaws,
+                                                        site.needed, centres, backbone},
+                                                       *turns));
+  return backbone;
+}
+
+// A link with a flaw may have grown narrower still, so the trees that cross it must look again.
+void Backbones::replace(Backbone& backbone, Backbone grown) {
+  const auto has_flaw = [](const Backbone::Uplink& uplink) { return uplink.flaw != 0; };
+  const bool is_same = grown.uplinks == backbone.uplinks && grown.top == backbone.top &&
+                       std::none_of(grown.uplinks.begin(), grown.uplinks.end(), has_flaw);
+  grown.revision = is_same ? backbone.revision : ++revisions_;
+  backbone = std::move(grown);
 }
 
 }  // namespace weft

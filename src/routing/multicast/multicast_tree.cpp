@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <iterator>
-#include <set>
+#include <map>
 
-#include "routing/analysis/delivery_tree.hpp"
 #include "routing/multicast/backbones.hpp"
 #include "routing/multicast/table_editor.hpp"
 
@@ -22,32 +21,35 @@ std::uint8_t fewest_operational_vls(const Topology& topology) {
   return code;
 }
 
+// All zero if the engine tells no lanes apart.
+SlToVlTable lanes_between_switches(const Options& options, const Routes& routes) {
+  if (routes.lane_range() == LaneRange{}) return {};
+  const Port narrowest{.operational_vls = fewest_operational_vls(*routes.topology)};
+  return wanted_qos(options, PortRole::kSwitchExternal, narrowest, routes.lane_range())->sl_to_vl;
+}
+
 }  // namespace
 
 class MulticastTrees::Forest {
  public:
-  MulticastWrites update(const TopologyPtr& topology, const RoutesPtr& routes,
-                         const std::map<Lid, TreeDemand>& changed) {
-    const std::vector<SwitchIndex> replaced = editor_.begin(topology);
-    forget_switches(replaced);
-    for (const auto& [mlid, demand] : changed) locate_ends(*topology, demand, trees_[mlid]);
-
-    std::set<SwitchIndex> switches;
-    for (const auto& [index, count] : trees_ending_at_) switches.insert(switches.end(), index);
-    // Backbones cost nothing until some group has a member.
-    const bool all = (!switches.empty() && backbones_.refresh(routes, switches)) ||
-                     !replaced.empty() || missed_a_switch_;
-    marks_.resize(
-        std::max({marks_.size(), topology->switches.size(), routes->topology->switches.size()}));
-    topology_ = topology.get();
-    missed_a_switch_ = false;
-    if (all) {
-      for (auto& [mlid, tree] : trees_) recut(mlid, tree);
+  std::vector<MftWave> update(const TreeOrders& orders) {
+    const bool all_are_stale = follow_switches(orders);
+    for (const auto& changes : orders.changes) {
+      for (const MemberChange& change : changes) apply(change);
     }
-    for (const auto& entry : changed) {
-      const auto tree = trees_.find(entry.first);
-      if (!all) recut(tree->first, tree->second);
-      if (tree->second.ends.empty()) trees_.erase(tree);
+    const bool lanes_changed = follow_lanes(orders);
+    if (backbones_.follow(orders.routes, orders.shunned) || all_are_stale || lanes_changed) {
+      for (auto& [mlid, tree] : trees_) {
+        const Backbone* backbone = backbone_of(mlid, tree);
+        if (all_are_stale || (backbone != nullptr && backbone->revision != tree.revision)) {
+          stale_.insert(mlid);
+        }
+      }
+    }
+    for (const Lid mlid : std::exchange(stale_, {})) {
+      Tree& tree = trees_.at(mlid);
+      recut(mlid, tree);
+      if (tree.ends.empty()) trees_.erase(mlid);
     }
     return editor_.finish();
   }
@@ -69,25 +71,35 @@ class MulticastTrees::Forest {
           "too small for them, and end there",
           oversized_.size(), oversized_.begin()->value()));
     }
+    if (!narrow_.empty()) {
+      const auto& [mlid, hop] = *narrow_.begin();
+      problems.push_back(
+          fmt::format("{} multicast trees find no way round a link below their MTU or rate; MLID "
+                      "{:#x} crosses {}",
+                      narrow_.size(), mlid.value(), hop));
+    }
     return problems;
   }
 
  private:
-  struct Exit {
-    SwitchIndex at;
-    PortNum port;
-    bool is_link;
+  /// A switch with members.
+  struct End {
+    std::uint32_t members = 0;
+    /// Once for each membership that receives.
+    std::vector<PortNum> receivers;
 
-    auto operator<=>(const Exit&) const = default;
+    bool delivers_to(PortNum port) const {
+      return std::find(receivers.begin(), receivers.end(), port) != receivers.end();
+    }
   };
 
   struct Tree {
-    std::uint8_t lane = 0;
-    /// These three are sorted. The switches with members, and the ports that receive.
-    std::vector<SwitchIndex> ends;
-    std::vector<Exit> deliveries;
-    /// What the tables hold.
-    std::vector<Exit> exits;
+    std::uint8_t service_level = 0;
+    LinkCapacity needs;
+    std::map<SwitchIndex, End> ends;
+    /// Sorted. The links that the tables hold, and the backbone that they were cut from.
+    std::vector<TreeLink> links;
+    std::uint64_t revision = 0;
   };
 
   struct Mark {
@@ -97,50 +109,90 @@ class MulticastTrees::Forest {
     SwitchIndex last_child = kNoSwitch;
   };
 
-  template <class Item>
-  static void sort_distinct(std::vector<Item>& items) {
-    std::sort(items.begin(), items.end());
-    items.erase(std::unique(items.begin(), items.end()), items.end());
+  // Returns whether any tree may have gained or lost the use of a switch.
+  bool follow_switches(const TreeOrders& orders) {
+    if (orders.was_cut_short) {
+      for (const auto& [mlid, link] : editor_.take_back_links()) {
+        auto& links = trees_.at(mlid).links;
+        links.erase(std::lower_bound(links.begin(), links.end(), link));
+      }
+    }
+    const MftEditor::Turnover turnover = editor_.begin(orders.topology);
+    for (const SwitchIndex index : orders.shunned) {
+      if (orders.retries_shunned) editor_.write_again(index);
+    }
+    if (!turnover.arrived.empty()) {
+      for (auto& [mlid, tree] : trees_) refill(mlid, tree, turnover);
+    }
+    const bool shunned_changed = std::exchange(shunned_, orders.shunned) != orders.shunned;
+    return turnover.any || shunned_changed || orders.was_cut_short;
   }
 
-  void forget_switches(const std::vector<SwitchIndex>& switches) {
-    if (switches.empty()) return;
-    for (auto& entry : trees_) {
-      std::erase_if(entry.second.exits, [&switches](const Exit& exit) {
-        return std::binary_search(switches.begin(), switches.end(), exit.at);
-      });
+  void refill(Lid mlid, Tree& tree, const MftEditor::Turnover& turnover) {
+    std::erase_if(tree.links,
+                  [&](const TreeLink& link) { return turnover.replaced.contains(link.from); });
+    for (const auto& [index, end] : tree.ends) {
+      if (!turnover.arrived.contains(index)) continue;
+      editor_.claim(index, mlid);
+      for (const PortNum port : end.receivers) editor_.set_port(index, mlid, port, true);
     }
   }
 
-  void locate_ends(const Topology& topology, const TreeDemand& demand, Tree& tree) {
-    for (const SwitchIndex end : tree.ends) {
-      if (--trees_ending_at_[end] == 0) trees_ending_at_.erase(end);
+  bool follow_lanes(const TreeOrders& orders) {
+    const bool is_same = routes_ == orders.routes && options_ == orders.options;
+    routes_ = orders.routes;
+    options_ = orders.options;
+    if (is_same) return false;
+    const SlToVlTable lanes = lanes_between_switches(*options_, *routes_);
+    return std::exchange(lanes_, lanes) != lanes;
+  }
+
+  // Only the first member on a switch, and the last, change the tree's links.
+  void apply(const MemberChange& change) {
+    const auto [index, port] = change.attachment;
+    Tree& tree = trees_[change.mlid];
+    End& end = tree.ends[index];
+    if (change.joins) {
+      if (end.members++ == 0) {
+        tree.service_level = change.service_level;
+        tree.needs = change.needs;
+        backbones_.need(index, change.needs);
+        editor_.claim(index, change.mlid);
+        stale_.insert(change.mlid);
+      }
+      if (change.receives) end.receivers.push_back(port);
+    } else {
+      --end.members;
+      if (change.receives)
+        end.receivers.erase(std::find(end.receivers.begin(), end.receivers.end(), port));
     }
-    tree.lane = demand.lane;
-    tree.ends.clear();
-    tree.deliveries.clear();
-    for (const TreeDemand::End& end : demand.ends) {
-      const auto hop = delivery_hop(topology, end.port);
-      if (!hop) continue;
-      tree.ends.push_back(hop->from);
-      if (end.receives) tree.deliveries.push_back({hop->from, hop->port, false});
+    if (change.receives) {
+      editor_.set_port(index, change.mlid, port, end.delivers_to(port));
     }
-    sort_distinct(tree.ends);
-    sort_distinct(tree.deliveries);
-    for (const SwitchIndex end : tree.ends) ++trees_ending_at_[end];
+    if (end.members == 0) {
+      tree.ends.erase(index);
+      stale_.insert(change.mlid);
+    }
+  }
+
+  // Backbones cost nothing until some group has members on two switches.
+  const Backbone* backbone_of(Lid mlid, const Tree& tree) {
+    if (tree.ends.size() < 2) return nullptr;
+    return &backbones_.for_group(mlid, lanes_.get(SlToVlTable::lane_of(tree.service_level)));
   }
 
   // The switches whose uplinks join `ends`.
-  std::vector<SwitchIndex> branches_joining(const std::vector<SwitchIndex>& ends,
+  std::vector<SwitchIndex> branches_joining(const std::map<SwitchIndex, End>& ends,
                                             const Backbone& backbone) {
     ++cut_;
+    marks_.resize(std::max(marks_.size(), backbone.uplinks.size()));
     std::vector<SwitchIndex> branches;
     const auto visit = [this](SwitchIndex index) {
       const bool is_new = marks_[index].cut != cut_;
       if (is_new) marks_[index] = {cut_};
       return is_new;
     };
-    for (const SwitchIndex end : ends) {
+    for (const auto& [end, members] : ends) {
       if (!backbone.spans(end)) continue;
       bool is_new = visit(end);
       marks_[end].is_end = true;
@@ -161,68 +213,76 @@ class MulticastTrees::Forest {
     return branches;
   }
 
-  void recut(Lid mlid, Tree& tree) {
-    unsafe_.erase(mlid);
-    oversized_.erase(mlid);
-    std::vector<Exit> exits = tree.deliveries;
-    std::vector<SwitchIndex> switches = tree.ends;
-    if (tree.ends.size() > 1) {
-      const Backbone& backbone = backbones_.for_group(mlid, tree.lane);
-      for (const SwitchIndex branch : branches_joining(tree.ends, backbone)) {
-        const Backbone::Uplink& uplink = backbone.uplinks[branch];
-        exits.push_back({branch, uplink.port, true});
-        exits.push_back({uplink.parent, uplink.parent_port, true});
-        switches.push_back(uplink.parent);
-        if (uplink.unsafe) unsafe_.insert(mlid);
-      }
-      sort_distinct(exits);
-      sort_distinct(switches);
-    }
-    for (const SwitchIndex index : switches) {
-      editor_.claim(index, mlid);
-      if (!editor_.holds(index, mlid)) oversized_.insert(mlid);
-    }
-    // The routes may still cross a switch that has just left. It gets its ports when it is back.
-    missed_a_switch_ |= 0 < std::erase_if(exits, [this](const Exit& exit) {
-                          return topology_->find(NodeRef::to_switch(exit.at)) == nullptr;
-                        });
-    rewrite(mlid, tree.exits, exits);
-    tree.exits = std::move(exits);
+  // The routes may still cross a switch that has just left.
+  bool is_usable(SwitchIndex index) const {
+    return editor_.is_present(index) && !shunned_.contains(index);
   }
 
-  void rewrite(Lid mlid, const std::vector<Exit>& before, const std::vector<Exit>& after) {
-    const auto missing_from = [](const std::vector<Exit>& others, const std::vector<Exit>& exits) {
-      std::vector<Exit> missing;
-      std::set_difference(exits.begin(), exits.end(), others.begin(), others.end(),
+  std::vector<TreeLink> links_joining(Lid mlid, const Tree& tree, const Backbone& backbone) {
+    const Topology& topology = *routes_->topology;
+    std::vector<TreeLink> links;
+    for (const SwitchIndex branch : branches_joining(tree.ends, backbone)) {
+      const Backbone::Uplink& uplink = backbone.uplinks[branch];
+      if (!is_usable(branch) || !is_usable(uplink.parent)) continue;
+      links.push_back({branch, uplink.port, uplink.parent, true});
+      links.push_back({uplink.parent, uplink.parent_port, branch, false});
+      if (uplink.unsafe) unsafe_.insert(mlid);
+      if (uplink.flaw == 0 || narrow_.contains(mlid)) continue;
+      const Node& node = *topology.switches[branch];
+      if (!LinkCapacity::at(topology, node, node.port(uplink.port)).carries(tree.needs)) {
+        narrow_[mlid] = hop_label(topology, {branch, uplink.port});
+      }
+    }
+    std::sort(links.begin(), links.end());
+    return links;
+  }
+
+  void recut(Lid mlid, Tree& tree) {
+    unsafe_.erase(mlid);
+    narrow_.erase(mlid);
+    oversized_.erase(mlid);
+    std::vector<TreeLink> links;
+    if (const Backbone* backbone = backbone_of(mlid, tree)) {
+      links = links_joining(mlid, tree, *backbone);
+      tree.revision = backbone->revision;
+    }
+    const auto is_too_small = [&](const TreeLink& link) { return !editor_.holds(link.from, mlid); };
+    if (std::any_of(links.begin(), links.end(), is_too_small)) oversized_.insert(mlid);
+
+    const auto missing_from = [](const std::vector<TreeLink>& others,
+                                 const std::vector<TreeLink>& some) {
+      std::vector<TreeLink> missing;
+      std::set_difference(some.begin(), some.end(), others.begin(), others.end(),
                           std::back_inserter(missing));
       return missing;
     };
-    for (const Exit& exit : missing_from(after, before)) {
-      if (exit.is_link) {
-        editor_.remove_link(exit.at, mlid, exit.port);
-      } else {
-        editor_.set_port(exit.at, mlid, exit.port, false);
+    for (const TreeLink& link : missing_from(links, tree.links)) {
+      editor_.remove_link(mlid, link);
+      // A member may have been plugged in where the link was.
+      if (const auto end = tree.ends.find(link.from);
+          end != tree.ends.end() && end->second.delivers_to(link.port)) {
+        editor_.set_port(link.from, mlid, link.port, true);
       }
     }
-    for (const Exit& exit : missing_from(before, after)) {
-      if (exit.is_link) {
-        editor_.add_link(exit.at, mlid, exit.port);
-      } else {
-        editor_.set_port(exit.at, mlid, exit.port, true);
-      }
-    }
+    for (const TreeLink& link : missing_from(tree.links, links)) editor_.add_link(mlid, link);
+    tree.links = std::move(links);
   }
 
   std::map<Lid, Tree> trees_;
-  std::map<SwitchIndex, std::size_t> trees_ending_at_;
   Backbones backbones_;
   MftEditor editor_;
+  RoutesPtr routes_;
+  std::shared_ptr<const Options> options_;
+  SlToVlTable lanes_;
+  std::set<SwitchIndex> shunned_;
+
   std::set<Lid> unsafe_;
   std::set<Lid> oversized_;
-  bool missed_a_switch_ = false;
+  /// With the first link that is too narrow.
+  std::map<Lid, std::string> narrow_;
 
   /// Scratch for one update.
-  const Topology* topology_ = nullptr;
+  std::set<Lid> stale_;
   std::vector<Mark> marks_;
   std::uint64_t cut_ = 0;
 };
@@ -230,20 +290,13 @@ class MulticastTrees::Forest {
 MulticastTrees::MulticastTrees() : forest_{std::make_unique<Forest>()} {}
 MulticastTrees::~MulticastTrees() = default;
 
-MulticastWrites MulticastTrees::update(const TopologyPtr& topology, const RoutesPtr& routes,
-                                       const std::map<Lid, TreeDemand>& changed) {
-  return forest_->update(topology, routes, changed);
+std::vector<MftWave> MulticastTrees::update(const TreeOrders& orders) {
+  return forest_->update(orders);
 }
 
 const MulticastTables& MulticastTrees::tables() const { return forest_->tables(); }
 Lid MulticastTrees::highest_mlid() const { return forest_->highest_mlid(); }
 std::vector<std::string> MulticastTrees::problems() const { return forest_->problems(); }
-
-SlToVlTable lanes_between_switches(const Options& options, const Routes& routes) {
-  if (routes.lane_range() == LaneRange{}) return {};
-  const Port narrowest{.operational_vls = fewest_operational_vls(*routes.topology)};
-  return wanted_qos(options, PortRole::kSwitchExternal, narrowest, routes.lane_range())->sl_to_vl;
-}
 
 std::uint8_t spare_service_level(const Routes& routes) {
   const LaneRange engine = routes.lane_range();

@@ -19,34 +19,56 @@ class OrderedBackboneGrower {
   // The centre hangs from a chain of up links, and all else hangs from the centre or that chain.
   Backbone grow_from(Vertex centre) {
     Backbone backbone{graph_, centre};
-    std::vector<std::uint32_t> distance(graph_.size(), kFarAway);
-    const std::vector<std::uint32_t> all_equal(graph_.size(), 0);
-    distance[centre] = 0;
+    ways_.assign(graph_.size(), {.hops = kFarAway});
+    const std::vector<Way> all_equal(graph_.size());
+    ways_[centre] = {};
     for (Vertex v = centre; const GraphLink* link = best_uplink(v, all_equal); v = link->to) {
-      backbone.attach(graph_, *link);
+      backbone.attach(graph_, *link, flaw_of(*link));
       backbone.top = graph_.slot(link->to);
-      distance[link->to] = distance[v] + 1;
+      ways_[link->to] = extended(ways_[v], *link);
     }
     for (const Vertex v : highest_first_) {
-      if (distance[v] != kFarAway) continue;
-      if (const GraphLink* link = best_uplink(v, distance)) {
-        backbone.attach(graph_, *link);
-        distance[v] = distance[link->to] + 1;
+      if (ways_[v].hops != kFarAway) continue;
+      if (const GraphLink* link = best_uplink(v, ways_)) {
+        backbone.attach(graph_, *link, flaw_of(*link));
+        ways_[v] = extended(ways_[link->to], *link);
       }
     }
     return backbone;
   }
 
- private:
-  std::uint32_t place(Vertex v) const { return (*site_.routes.order)[graph_.slot(v)]; }
+  /// Of the last backbone, over the needed switches. Nothing if it misses one.
+  std::optional<std::size_t> sum_of_flaws() const {
+    std::size_t sum = 0;
+    for (const Vertex v : site_.needed) {
+      if (ways_[v].hops == kFarAway) return std::nullopt;
+      sum += ways_[v].worst_flaw;
+    }
+    return sum;
+  }
 
-  const GraphLink* best_uplink(Vertex v, const std::vector<std::uint32_t>& distance) const {
+ private:
+  /// From a switch to the centre.
+  struct Way {
+    std::uint8_t worst_flaw = 0;
+    std::uint32_t hops = 0;
+  };
+
+  std::uint32_t place(Vertex v) const { return (*site_.routes.order)[graph_.slot(v)]; }
+  std::uint8_t flaw_of(const GraphLink& link) const { return site_.flaws[graph_.id_of(link)]; }
+
+  Way extended(Way way, const GraphLink& link) const {
+    return {std::max(way.worst_flaw, flaw_of(link)), way.hops + 1};
+  }
+
+  const GraphLink* best_uplink(Vertex v, const std::vector<Way>& ways) const {
     const GraphLink* best = nullptr;
-    std::pair<std::uint32_t, std::uint32_t> best_score;
+    std::tuple<std::uint8_t, bool, std::uint32_t, std::uint32_t> best_score;
     for (const GraphLink& link : graph_.links_from(v)) {
-      if (place(link.to) >= place(v) || distance[link.to] == kFarAway) continue;
-      if (site_.previous.has_uplink(graph_, link)) return &link;
-      const std::pair score{distance[link.to], scatter(link)};
+      if (place(link.to) >= place(v) || ways[link.to].hops == kFarAway) continue;
+      const Way way = extended(ways[link.to], link);
+      const std::tuple score{way.worst_flaw, !site_.previous.has_uplink(graph_, link), way.hops,
+                             scatter(link)};
       if (best == nullptr || score < best_score) {
         best = &link;
         best_score = score;
@@ -64,6 +86,7 @@ class OrderedBackboneGrower {
   const SwitchGraph& graph_;
   unsigned variant_;
   std::vector<Vertex> highest_first_;
+  std::vector<Way> ways_;
 };
 
 }  // namespace
@@ -72,13 +95,18 @@ std::optional<Backbone> ordered_backbone(const BackboneSite& site, unsigned vari
   const auto& order = site.routes.order;
   if (!order || order->size() < site.graph.vertex_of_slot.size()) return std::nullopt;
   OrderedBackboneGrower grower{site, variant};
-  // The first centre always serves unless the order has several tops.
+  std::optional<Backbone> best;
+  std::size_t fewest_flaws = 0;
+  // The first centre always serves unless the order has several tops, or links have flaws.
   for (const Vertex centre : site.centres) {
     Backbone backbone = grower.grow_from(centre);
-    const auto is_spanned = [&](Vertex v) { return backbone.spans(site.graph.slot(v)); };
-    if (std::all_of(site.needed.begin(), site.needed.end(), is_spanned)) return backbone;
+    const auto flaws = grower.sum_of_flaws();
+    if (!flaws || (best && *flaws >= fewest_flaws)) continue;
+    best = std::move(backbone);
+    fewest_flaws = *flaws;
+    if (fewest_flaws == 0) break;
   }
-  return std::nullopt;
+  return best;
 }
 
 }  // namespace weft

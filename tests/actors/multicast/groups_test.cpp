@@ -32,7 +32,7 @@ TEST(MulticastGroups, TheBroadcastGroupCostsNoWriteUntilSomeoneJoins) {
   EXPECT_EQ(answer.record.bytes[38], 0x84) << "exactly 2048 bytes";
   EXPECT_EQ(answer.record.bytes[42], 0x83) << "exactly 10 Gb/s";
   EXPECT_EQ(answer.record.bytes[48], 0x21) << "link-local, full member";
-  EXPECT_EQ(rig.tops_written, std::vector{Lid{0xC01F}});
+  EXPECT_EQ(rig.tops_written, std::vector{Lid{0xC3FF}});
 
   EXPECT_EQ(rig.leave(0, kBroadcast).status, 0);
   EXPECT_TRUE(rig.group(kBroadcast)->members.empty());
@@ -73,7 +73,6 @@ TEST(MulticastGroups, LeavingInStepsFreesTheMlidAtTheLastStep) {
   for (unsigned number = 1; number < 4; ++number)
     EXPECT_EQ(rig.join(0, ipv4_group(number)).status, 0);
   EXPECT_EQ(rig.join(0, ipv4_group(4)).status, sa_status::kNoResources);
-  EXPECT_EQ(rig.tops_written, std::vector{Lid{0xC003}});
 }
 
 TEST(MulticastGroups, ABadJoinChangesNothing) {
@@ -171,6 +170,7 @@ TEST(MulticastGroups, MembersFollowTheirPorts) {
   rig.editor->link(NodeRef::to_host(2), PortNum{1}, vacated.peer, vacated.peer_port);
   rig.editor->edit(NodeRef::to_host(3)).ports[0].pkeys[1] = PKey{0};
   rig.publish();
+  rig.run();
   rig.actor.forget_alias(NodeRef::to_host(1), Guid{0xA11A5});
   rig.run();
   EXPECT_EQ(rig.group(kBroadcast)->members.size(), 7U);
@@ -187,6 +187,7 @@ TEST(MulticastGroups, AReloadChangesOnlyGroupsThatNobodyUses) {
   rig.join(0, ipv4_group(1));
   rig.options.partitions = policy_from("Default, ipoib, mtu=5 : mgid=ff12:401b::3;");
   rig.publish();
+  rig.run();
   EXPECT_EQ(Record::kMtu.of(rig.group(kBroadcast)->record), 4);
   EXPECT_EQ(Record::kMtu.of(rig.group(ipv4_group(3))->record), 5);
   EXPECT_EQ(rig.group(ipv4_group(2)), nullptr);
@@ -195,16 +196,17 @@ TEST(MulticastGroups, AReloadChangesOnlyGroupsThatNobodyUses) {
   rig.leave(0, ipv4_group(1));
   rig.leave(0, kBroadcast);
   rig.publish();
+  rig.run();
   EXPECT_EQ(rig.group(ipv4_group(1)), nullptr);
   EXPECT_EQ(Record::kMtu.of(rig.group(kBroadcast)->record), 5);
   EXPECT_TRUE(rig.actor.snapshot().read()->problems.empty());
 }
 
 TEST(MulticastGroups, LosingMastershipForgetsEverythingAtAnyMoment) {
-  for (std::size_t steps = 0; steps < 12; ++steps) {
+  for (std::size_t steps = 0; steps < 20; ++steps) {
     Rig rig{"tree2:4"};
     for (const HostIndex host : {0U, 7U}) {
-      rig.actor.submit(rig.request(NodeRef::to_host(host), ipv4_group(1), 1), {});
+      rig.send(rig.request(NodeRef::to_host(host), ipv4_group(1), 1));
     }
     rig.run(steps);
     rig.publish(SmState::kStandby);
@@ -212,22 +214,78 @@ TEST(MulticastGroups, LosingMastershipForgetsEverythingAtAnyMoment) {
     EXPECT_TRUE(rig.actor.snapshot().read()->groups.empty());
     EXPECT_TRUE(rig.actor.snapshot().read()->tables.empty());
     rig.publish();
+    rig.run();
     rig.join(1, ipv4_group(2));
     rig.join(6, ipv4_group(2));
     rig.expect_exact_delivery();
   }
 }
 
-TEST(MulticastGroups, OnePortCannotHoldEveryGroup) {
-  Rig rig{"tree2:4"};
-  std::size_t refused = 0;
-  for (unsigned number = 1; number <= 4100; ++number) {
-    rig.actor.submit(rig.request(NodeRef::to_host(0), ipv4_group(number), 1),
-                     [&](const MulticastAnswer& answer) { refused += answer.status != 0; });
+TEST(MulticastGroups, OnePortCannotHoldEveryGroupOrEveryMlid) {
+  for (const auto& [capacity, share] : {std::pair{16383, 4096U}, std::pair{65, 48U}}) {
+    Rig rig{"tree2:4"};
+    rig.editor->edit(NodeRef::to_switch(1))
+        .switch_info.set(SwitchInfo::kMulticastFdbCap, static_cast<std::uint16_t>(capacity));
+    rig.publish();
+    rig.run();
+    for (unsigned number = 1; number <= share + 4; ++number) {
+      const MulticastAnswer answer =
+          rig.actor.apply(rig.request(NodeRef::to_host(0), ipv4_group(number), 1));
+      ASSERT_EQ(answer.status, number <= share ? 0 : sa_status::kNoResources) << number;
+    }
+    EXPECT_EQ(rig.join(1, ipv4_group(5000)).status, 0);
+    EXPECT_EQ(rig.tops_written.back(), Lid{capacity > 65 ? 0xDFFF : 0xC3FF});
+    rig.leave(0, ipv4_group(1));
+    EXPECT_EQ(rig.join(0, ipv4_group(1)).status, 0);
   }
+}
+
+TEST(MulticastGroups, AnMgidThatNamesAPartitionBelongsToIt) {
+  Rig rig{"tree2:4", {.partitions = policy_from("Default, ipoib : ALL=full; a=1, ipoib : NONE;")}};
+  const auto create = [&rig](const char* name) {
+    MulticastRequest request = rig.request(NodeRef::to_host(0), kBroadcast, join_state::kFull);
+    Record::kMgid.put(request.record, *mgid::parse(name));
+    return rig.ask(request).status;
+  };
+  for (const char* name : {"ff12:401b:8001::5", "ff12:601b:8001::5", "ff12:4001:8001::5",
+                           "ff12:6001:8001::5", "ff15:4001:1::5"}) {
+    EXPECT_EQ(create(name), sa_status::kInvalidRequest) << name;
+  }
+  EXPECT_EQ(create("ff12:4001:ffff::5"), 0);
+
+  ASSERT_EQ(create("ff12:1234::5"), 0);
+  rig.options.partitions = policy_from("Default, ipoib : ALL=full; a=1 : mgid=ff12:1234::5;");
+  rig.publish();
   rig.run();
-  EXPECT_EQ(refused, 4U);
-  EXPECT_EQ(rig.join(1, ipv4_group(5000)).status, 0);
+  const auto group = rig.group(*mgid::parse("ff12:1234::5"));
+  EXPECT_EQ(group->record.get(Record::kPKey), PKey{0x8001});
+  EXPECT_TRUE(group->members.empty());
+}
+
+TEST(MulticastGroups, WhatAStrangerMakesIsItsAloneAndEndsWithIt) {
+  Rig rig{"tree2:4"};
+  const auto for_peer = [&rig](NodeRef stranger, Gid gid, ComponentMask mask) {
+    MulticastRequest request = rig.request(NodeRef::to_host(0), kBroadcast, 1, mask);
+    Record::kMgid.put(request.record, gid);
+    request.by_proxy = true;
+    request.stranger = stranger;
+    return rig.ask(request);
+  };
+  const NodeRef maker = NodeRef::to_host(7);
+  const Gid trusted = Record::kMgid.of(for_peer({}, {}, kLinuxOtherJoin).record);
+  const Gid named = Record::kMgid.of(for_peer(maker, {}, kLinuxOtherJoin).record);
+  for (const ComponentMask mask : {kLinuxOtherJoin, kLinuxLeave}) {
+    EXPECT_EQ(for_peer(NodeRef::to_host(6), named, mask).status, sa_status::kDenied);
+    for (const Gid gid : {trusted, kBroadcast, ipv4_group(1)}) {
+      EXPECT_EQ(for_peer(maker, gid, mask).status, sa_status::kDenied);
+    }
+  }
+  EXPECT_EQ(for_peer(maker, named, kLinuxOtherJoin).status, 0);
+  rig.editor->remove(maker);
+  rig.publish();
+  rig.run();
+  EXPECT_EQ(rig.group(named), nullptr);
+  EXPECT_NE(rig.group(trusted), nullptr);
 }
 
 TEST(SharedMap, BehavesLikeAMapAndLeavesCopiesAlone) {

@@ -89,6 +89,30 @@ TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
   expect_members(kBroadcastMgid, everyone);
 }
 
+TEST_F(MulticastOnModel, TreesGoRoundASwitchThatRefusesItsTable) {
+  fabric.device(fabric.peer(everyone[0])->device)
+      .switch_info.set(SwitchInfo::kMulticastFdbTop, Lid{0xBFFF});
+  start();
+  fabric.counters = {};
+  std::optional<DeviceId> stubborn;
+  fabric.on_response = [&](const SmpEvent& smp, Mad& response) {
+    if (smp.attribute() != AttributeId::kMulticastForwardingTable) return true;
+    const bool has_hosts = std::ranges::any_of(
+        everyone, [&](PortId host) { return fabric.peer(host)->device == smp.target.device; });
+    if (!stubborn && !has_hosts) stubborn = smp.target.device;
+    if (smp.target.device == stubborn)
+      response.set(Mad::kDirectedStatus, mad_status::kBadAttribute);
+    return true;
+  };
+  for (const PortId host : everyone) hosts.join(host, kBroadcastMgid);
+  settle();
+  ASSERT_TRUE(stubborn);
+  fabric.device(*stubborn).mft.clear();
+  expect_members(kBroadcastMgid, everyone);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kSwitchInfo).sets, 1U)
+      << "only a top that was set is raised";
+}
+
 TEST_F(MulticastOnModel, AReloadTakesAHostOutOfItsPartitionsGroup) {
   const auto options_for = [this](const std::vector<PortId>& members) {
     // The model's hosts join nothing until they are in the default broadcast group.

@@ -132,9 +132,18 @@ void Rig::want_block(NodeRef node, AttributeId attribute, std::uint32_t modifier
            static_cast<std::uint8_t>(modifier >> 28)}] = MftBlock::from(data);
 }
 
+bool Rig::holds_blocks(NodeRef node, AttributeId) {
+  return missed_.lower_bound({node.index}) == missed_.lower_bound({node.index + 1});
+}
+
 void Rig::write_one_block() {
   const auto next = std::next(wanted_.begin(), static_cast<long>(random() % wanted_.size()));
-  held_[next->first] = next->second;
+  if (deaf.contains(next->first.switch_index)) {
+    missed_.insert(next->first);
+  } else {
+    missed_.erase(next->first);
+    held_[next->first] = next->second;
+  }
   wanted_.erase(next);
   ++blocks_written;
   for (const Lid mlid : watched) {
@@ -159,7 +168,7 @@ MulticastRequest Rig::request(NodeRef port, Gid gid, std::uint8_t state, Compone
 
 MulticastAnswer Rig::ask(const MulticastRequest& request) {
   MulticastAnswer answer{0xFFFF};
-  actor.submit(request, [&answer](const MulticastAnswer& given) { answer = given; });
+  post([&] { answer = actor.apply(request); });
   run();
   return answer;
 }

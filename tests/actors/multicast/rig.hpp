@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/process.hpp"
 #include "weft/actors/multicast_actor.hpp"
 #include "weft/fabric/topology_edit.hpp"
 
@@ -34,6 +35,9 @@ class Rig final : public EventLoop, public Workers, public BlockWriter {
   /// A request for an IPoIB group as Linux would make it.
   MulticastRequest request(NodeRef port, Gid mgid, std::uint8_t state,
                            ComponentMask mask = kLinuxOtherJoin) const;
+  void send(const MulticastRequest& request) {
+    post([this, request] { actor.apply(request); });
+  }
   MulticastAnswer ask(const MulticastRequest& request);
   MulticastAnswer join(HostIndex host, Gid mgid, std::uint8_t state = join_state::kFull);
   MulticastAnswer leave(HostIndex host, Gid mgid, std::uint8_t state = join_state::kFull);
@@ -54,7 +58,12 @@ class Rig final : public EventLoop, public Workers, public BlockWriter {
   std::optional<TopologyEditor> editor;
   Options options;
   std::mt19937 random;
-  MulticastActor actor{*this, *this, *this};
+  /// Only timers use it.
+  model::Clock clock;
+  model::VirtualLoop timers{clock};
+  MulticastActor actor{*this, *this, *this, *this};
+  /// These switches take no block, and forward as they did.
+  std::set<SwitchIndex> deaf;
   std::size_t blocks_written = 0;
   std::vector<Lid> tops_written;
   /// Packets are traced after each write, for these MLIDs.
@@ -63,10 +72,13 @@ class Rig final : public EventLoop, public Workers, public BlockWriter {
  private:
   TimePoint now() const override { return {}; }
   void post(Task task) override { tasks_.push_back(std::move(task)); }
-  std::unique_ptr<Timer> make_timer(Task) override { return nullptr; }
+  std::unique_ptr<Timer> make_timer(Task task) override {
+    return timers.make_timer(std::move(task));
+  }
   void submit(Task work, Task done) override;
   void want_block(NodeRef node, AttributeId attribute, std::uint32_t modifier,
                   const SmpData& data) override;
+  bool holds_blocks(NodeRef node, AttributeId attribute) override;
   void want_multicast_top(Lid top) override { tops_written.push_back(top); }
   void when_blocks_settle(Task task) override { settle_tasks_.push_back(std::move(task)); }
 
@@ -77,6 +89,7 @@ class Rig final : public EventLoop, public Workers, public BlockWriter {
   std::vector<Task> settle_tasks_;
   std::map<MftAddress, MftBlock> wanted_;
   std::map<MftAddress, MftBlock> held_;
+  std::set<MftAddress> missed_;
 };
 
 }  // namespace weft::multicast_rig

@@ -11,7 +11,7 @@ const Gid kEveryone = mgid::broadcast(kDefaultPKeyFull);
 Gid numbered_group(std::size_t number) { return {kEveryone.prefix, Guid{number + 1}}; }
 
 void submit_join(Rig& rig, NodeRef port, Gid gid, std::uint8_t state = join_state::kFull) {
-  if (rig.topology().find(port) != nullptr) rig.actor.submit(rig.request(port, gid, state), {});
+  if (rig.topology().find(port) != nullptr) rig.send(rig.request(port, gid, state));
 }
 
 void join_all_hosts(Rig& rig) {
@@ -40,8 +40,8 @@ TEST(MulticastTrees, CostFollowsTheChange) {
   Rig rig{"tree3:8"};
   join_all_hosts(rig);
   rig.expect_exact_delivery();
-  // 32 leaves, 8 middle switches and a core: each is cleared once and linked once.
-  EXPECT_EQ(rig.blocks_written, 2 * 41U);
+  // 32 leaves, 8 middle switches and a core: the 10 that others hang from are written twice.
+  EXPECT_EQ(rig.blocks_written, 41 + 10U);
 
   const auto cost_of_view = [&] {
     rig.blocks_written = 0;
@@ -63,7 +63,6 @@ TEST(MulticastTrees, CostFollowsTheChange) {
   EXPECT_FALSE(rig.forwards(busy_switch.index, kFirstMulticastLid, busy_port.value()));
   rig.editor->avoid(busy_switch, busy_port, false);
   EXPECT_EQ(cost_of_view(), 0U);
-  EXPECT_EQ(rig.tops_written.size(), 1U);
 }
 
 TEST(MulticastTrees, AnEarlierManagersTreeNeitherCirclesNorLeaks) {
@@ -107,6 +106,89 @@ TEST(MulticastTrees, ASwitchThatWasAwayCatchesUp) {
   rig.expect_exact_delivery();
 }
 
+TEST(MulticastTrees, ASwitchThatMissesItsBlocksIsOnNoLoopAndCatchesUp) {
+  for (unsigned seed = 1; seed <= 12; ++seed) {
+    SCOPED_TRACE(seed);
+    Rig rig{"random:10:4:1", {}, seed};
+    join_all_hosts(rig);
+    rig.watched = {kFirstMulticastLid};
+    for (int round = 0; round < 3; ++round) {
+      const Links links = switch_links(rig, true);
+      const auto [at, port] = links[rig.random() % links.size()];
+      rig.deaf.insert(at.index);
+      rig.editor->avoid(at, port);
+      rig.publish();
+      rig.run();
+    }
+    EXPECT_EQ(rig.actor.snapshot().read()->problems.size(), 1U);
+    rig.deaf.clear();
+    rig.clock.run_for(std::chrono::minutes{2});
+    rig.run();
+    rig.expect_exact_delivery();
+    EXPECT_TRUE(rig.actor.snapshot().read()->problems.empty());
+  }
+}
+
+TEST(MulticastTrees, AHostMayTakeThePortOfALink) {
+  Rig rig{"tree2:4"};
+  join_all_hosts(rig);
+  const auto [at, port] = switch_links(rig, true).back();
+  const Port link = rig.topology().find(at)->port(port);
+  const bool is_leaf = rig.topology().find(at)->port(PortNum{1}).peer.is_host();
+  rig.editor->link(NodeRef::to_host(7), PortNum{1}, is_leaf ? at : link.peer,
+                   is_leaf ? port : link.peer_port);
+  rig.publish();
+  rig.run();
+  rig.expect_exact_delivery();
+}
+
+TEST(MulticastTrees, GroupsKeepToLinksThatCarryTheirMtuAndRate) {
+  using Narrow = void (*)(PortInfo&);
+  const Narrow small = [](PortInfo& info) { info.set(PortInfo::kMtuCap, 3); };
+  const Narrow slow = [](PortInfo& info) {
+    info.set(PortInfo::kLinkWidthActive, 1)
+        .set(PortInfo::kLinkSpeedActive, 1)
+        .set(PortInfo::kLinkSpeedExtActive, 0);
+  };
+  for (const auto& [engine, narrow] :
+       {std::pair{Engine::kAuto, small}, std::pair{Engine::kAuto, slow},
+        std::pair{Engine::kMinhop, small}}) {
+    Rig rig{"tree2:4", {.routing = {.engines = {engine}}}};
+    join_all_hosts(rig);
+    const NodeRef leaf = rig.topology().hosts[0]->end_port().peer;
+    const auto narrow_the_uplink = [&, change = narrow] {
+      const Links links = switch_links(rig, true);
+      const auto link =
+          *std::find_if(links.begin(), links.end(), [&](auto some) { return some.first == leaf; });
+      change(rig.editor->edit(leaf).port(link.second).info);
+      rig.publish();
+      rig.run();
+      rig.expect_exact_delivery();
+      return link.second.value();
+    };
+    const unsigned port = narrow_the_uplink();
+    EXPECT_FALSE(rig.forwards(leaf.index, kFirstMulticastLid, port));
+    EXPECT_TRUE(rig.actor.snapshot().read()->problems.empty());
+
+    MulticastRequest open = rig.request(NodeRef::to_host(7), *mgid::parse("ff12:1234:ffff::1"), 1);
+    open.component_mask = mc_component::kToCreate;
+    const McMemberRecord record = rig.ask(open).record;
+    EXPECT_EQ(narrow == small ? McMemberRecord::kMtu.of(record) : McMemberRecord::kRate.of(record),
+              narrow == small ? 3 : 2);
+
+    // The leaf's other uplink, which leaves no way round.
+    narrow_the_uplink();
+    EXPECT_EQ(rig.actor.snapshot().read()->problems.size(), 1U);
+    EXPECT_EQ(rig.join(0, numbered_group(1)).status, sa_status::kInvalidRequest);
+    EXPECT_EQ(rig.join(7, numbered_group(1)).status, 0);
+    EXPECT_EQ(rig.join(0, numbered_group(1)).status, sa_status::kInvalidRequest);
+    EXPECT_EQ(rig.ask(rig.request(NodeRef::to_host(0), McMemberRecord::kMgid.of(record), 1,
+                                  kLinuxFirstJoin))
+                  .status,
+              0);
+  }
+}
+
 TEST(MulticastTrees, AreWrittenAgainAfterTheMasterStartsOver) {
   Rig rig{"tree2:4"};
   join_all_hosts(rig);
@@ -116,7 +198,6 @@ TEST(MulticastTrees, AreWrittenAgainAfterTheMasterStartsOver) {
   rig.publish();
   rig.run();
   EXPECT_EQ(rig.blocks_written, first_time);
-  EXPECT_EQ(rig.tops_written.size(), 2U);
   EXPECT_EQ(rig.group(kEveryone)->members.size(), 8U);
 }
 
@@ -168,10 +249,9 @@ TEST_P(MulticastStorm, TreesDeliverNeverCircleAndAddNoCreditLoop) {
         const auto host = static_cast<HostIndex>(rig.random() % whole.hosts.size());
         const NodeRef port = NodeRef::to_host(host);
         if (rig.topology().find(port) == nullptr) continue;
-        rig.actor.submit(rig.request(port, numbered_group(rig.random() % 9),
-                                     static_cast<std::uint8_t>(rig.random() % 2 == 0 ? 1 : 8),
-                                     rig.random() % 4 == 0 ? kLinuxLeave : kLinuxOtherJoin),
-                         {});
+        rig.send(rig.request(port, numbered_group(rig.random() % 9),
+                             static_cast<std::uint8_t>(rig.random() % 2 == 0 ? 1 : 8),
+                             rig.random() % 4 == 0 ? kLinuxLeave : kLinuxOtherJoin));
         rig.run(rig.random() % 8);
         if (change == 10 && round > 0) disturb(rig, whole);
       }

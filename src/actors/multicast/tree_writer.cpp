@@ -1,0 +1,178 @@
+#include "actors/multicast/tree_writer.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "actors/letting_go.hpp"
+
+namespace weft {
+namespace {
+
+constexpr std::size_t kMftBlocksAtOnce = 1024;
+constexpr std::size_t kMftChecksAtOnce = 64;
+constexpr std::chrono::milliseconds kFirstMftRetryPause{500};
+constexpr unsigned kMftRetryDoublings = 7;
+constexpr unsigned kLeastMlidsBelowTop = 1024;
+
+}  // namespace
+
+struct TreeWriter::Update {
+  std::vector<MftWave> waves;
+  Lid highest_mlid;
+  TreeReport report;
+};
+
+struct TreeWriter::Term {
+  /// For the next update.
+  TreeOrders orders;
+  bool is_due = false;
+  /// A worker has `trees` to itself, or the writes of `update` are under way.
+  bool is_updating = false;
+  std::shared_ptr<MulticastTrees> trees = std::make_shared<MulticastTrees>();
+  std::shared_ptr<const Update> update;
+  /// A switch that the update counted on has not taken its blocks.
+  bool has_failed = false;
+  unsigned retries = 0;
+  Lid top;
+};
+
+// Wraps a continuation so that it runs only within this term.
+template <class Step>
+auto TreeWriter::in_term(Step step) {
+  return [term = std::weak_ptr{term_}, step = std::move(step)](auto&&... arguments) {
+    if (!term.expired()) step(std::forward<decltype(arguments)>(arguments)...);
+  };
+}
+
+TreeWriter::TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
+                       std::function<void(TreeReport)> on_report)
+    : loop_{loop},
+      workers_{workers},
+      writer_{writer},
+      on_report_{std::move(on_report)},
+      retry_timer_{loop.make_timer([this] {
+        term_->is_due = term_->orders.retries_shunned = true;
+        start_update();
+      })} {}
+
+void TreeWriter::follow(SubnetViewPtr view, std::vector<MemberChange> changes) {
+  if (!term_ && changes.empty()) return;
+  if (!term_) term_ = std::make_shared<Term>();
+  TreeOrders& orders = term_->orders;
+  if (orders.topology != view->topology) {
+    // These may be the last to hold an earlier fabric.
+    let_go(workers_, std::make_shared<const SubnetView>(
+                         SubnetView{std::move(orders.topology), std::move(orders.routes)}));
+    orders.retries_shunned = true;
+  }
+  orders.topology = view->topology;
+  orders.routes = view->routes;
+  orders.options = view->options;
+  if (!changes.empty()) orders.changes.push_back(std::move(changes));
+  term_->is_due = true;
+  start_update();
+}
+
+void TreeWriter::start_over() {
+  retry_timer_->cancel();
+  if (term_) let_go(workers_, std::make_shared<const Term>(std::move(*term_)));
+  term_.reset();
+}
+
+bool TreeWriter::is_idle() const { return !term_ || !term_->is_updating; }
+
+void TreeWriter::start_update() {
+  Term& term = *term_;
+  if (term.is_updating || !std::exchange(term.is_due, false)) return;
+  term.is_updating = true;
+  TreeOrders& next = term.orders;
+  // No tree leads to a switch that is away, and it is written afresh when it returns.
+  std::erase_if(next.shunned, [&next](SwitchIndex index) {
+    return next.topology->find(NodeRef::to_switch(index)) == nullptr;
+  });
+  auto changes = std::exchange(next.changes, {});
+  const auto orders = std::make_shared<TreeOrders>(next);
+  orders->changes = std::move(changes);
+  next.retries_shunned = next.was_cut_short = false;
+  workers_.compute(
+      [trees = term.trees, orders, last = std::move(term.update)]() mutable {
+        last.reset();
+        const TreeOrders taken = std::move(*orders);
+        Update update{
+            trees->update(taken), trees->highest_mlid(), {trees->tables(), trees->problems()}};
+        if (!taken.shunned.empty()) {
+          update.report.problems.push_back(fmt::format(
+              "{} switches, the first being {}, do not take their multicast tables, so no tree "
+              "leads to them",
+              taken.shunned.size(), taken.topology->switches[*taken.shunned.begin()]->label()));
+        }
+        return std::make_shared<const Update>(std::move(update));
+      },
+      in_term(std::bind_front(&TreeWriter::begin_writes, this)));
+}
+
+void TreeWriter::begin_writes(std::shared_ptr<const Update> update) {
+  on_report_(update->report);
+  raise_top(update->highest_mlid);
+  term_->update = std::move(update);
+  write_some(0, 0);
+}
+
+void TreeWriter::write_some(std::size_t wave, std::size_t first) {
+  if (wave == term_->update->waves.size()) return finish_update();
+  const MftWave& blocks = term_->update->waves[wave];
+  const std::size_t end = std::min(first + kMftBlocksAtOnce, blocks.size());
+  for (std::size_t at = first; at < end; ++at) {
+    const auto& [address, block] = blocks[at];
+    writer_.want_block(NodeRef::to_switch(address.switch_index),
+                       AttributeId::kMulticastForwardingTable, address.modifier(), block.bytes);
+  }
+  if (end < blocks.size()) return loop_.post(in_term([this, wave, end] { write_some(wave, end); }));
+  writer_.when_blocks_settle(in_term([this, wave] { check_some(wave, 0); }));
+}
+
+// A switch that missed a removal still forwards as before, and the next wave could close a loop.
+void TreeWriter::check_some(std::size_t wave, std::size_t first) {
+  Term& term = *term_;
+  const MftWave& blocks = term.update->waves[wave];
+  std::size_t at = first;
+  for (std::size_t checks = 0; at < blocks.size() && checks < kMftChecksAtOnce; ++checks) {
+    const SwitchIndex index = blocks[at].first.switch_index;
+    while (at < blocks.size() && blocks[at].first.switch_index == index) ++at;
+    if (writer_.holds_blocks(NodeRef::to_switch(index), AttributeId::kMulticastForwardingTable)) {
+      term.is_due |= term.orders.shunned.erase(index) != 0;
+    } else {
+      term.has_failed |= term.orders.shunned.insert(index).second;
+    }
+  }
+  if (at < blocks.size()) return loop_.post(in_term([this, wave, at] { check_some(wave, at); }));
+  if (!std::exchange(term.has_failed, false)) return write_some(wave + 1, 0);
+  term.is_due = true;
+  term.orders.was_cut_short = wave + 1 < term.update->waves.size();
+  finish_update();
+}
+
+void TreeWriter::finish_update() {
+  Term& term = *term_;
+  term.is_updating = false;
+  if (term.orders.shunned.empty()) {
+    term.retries = 0;
+    retry_timer_->cancel();
+  } else if (!retry_timer_->is_set()) {
+    retry_timer_->fire_after(kFirstMftRetryPause *
+                             (1 << std::min(term.retries++, kMftRetryDoublings)));
+  }
+  start_update();
+}
+
+// A change may cost an SMP to every switch, so the top doubles and never falls.
+void TreeWriter::raise_top(Lid highest_mlid) {
+  if (highest_mlid <= term_->top) return;
+  const unsigned first = kFirstMulticastLid.value();
+  const unsigned end =
+      first + std::max(kLeastMlidsBelowTop, std::bit_ceil(highest_mlid.value() - first + 1));
+  term_->top = Lid{std::min<unsigned>(end, kPermissiveLid.value()) - 1};
+  writer_.want_multicast_top(term_->top);
+}
+
+}  // namespace weft

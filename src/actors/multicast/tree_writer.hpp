@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "weft/actors/block_writer.hpp"
+#include "weft/actors/subnet_view.hpp"
+#include "weft/reactor/workers.hpp"
+#include "weft/routing/multicast_tree.hpp"
+
+namespace weft {
+
+struct TreeReport {
+  MulticastTables tables;
+  std::vector<std::string> problems;
+};
+
+/// Has a worker update the trees, and writes the result wave by wave. Whatever arrives meanwhile
+/// makes the next update. A switch that does not take its blocks is shunned until it does.
+/// Reactor thread only.
+class TreeWriter {
+ public:
+  TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
+             std::function<void(TreeReport)> on_report);
+
+  /// The view has routes, and the changes were made under it or an earlier one.
+  void follow(SubnetViewPtr view, std::vector<MemberChange> changes);
+  /// Forgets the trees, and drops the work under way.
+  void start_over();
+  bool is_idle() const;
+
+ private:
+  struct Update;
+  struct Term;
+
+  template <class Step>
+  auto in_term(Step step);
+
+  void start_update();
+  void begin_writes(std::shared_ptr<const Update> update);
+  void write_some(std::size_t wave, std::size_t first);
+  void check_some(std::size_t wave, std::size_t first);
+  void finish_update();
+  void raise_top(Lid highest_mlid);
+
+  EventLoop& loop_;
+  Workers& workers_;
+  BlockWriter& writer_;
+  std::function<void(TreeReport)> on_report_;
+  std::unique_ptr<Timer> retry_timer_;
+  /// Null until a group has a member.
+  std::shared_ptr<Term> term_;
+};
+
+}  // namespace weft
