@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,6 +16,7 @@
 namespace weft {
 
 struct PartitionPolicy;
+class QosRuleIndex;
 
 struct LaneWeight {
   std::uint8_t lane = 0;
@@ -127,12 +129,14 @@ struct QosMatchRule {
   NumberSet partitions;
   /// A place in `QosRules::levels`.
   std::size_t level = 0;
+
+  bool matches(const QosQuery& query, std::span<const QosPortGroup> groups) const;
 };
 
 /// A parsed qos-policy.conf. Empty when there is no file.
 struct QosRules {
   static constexpr std::size_t kMaxFileBytes = std::size_t{16} << 20;
-  /// Of each: groups, levels and rules. Every path request may try every rule.
+  /// Of each: groups, levels and rules.
   static constexpr std::size_t kMaxEntries = 4096;
 
   std::vector<QosPortGroup> groups;
@@ -140,6 +144,8 @@ struct QosRules {
   /// The long form's, then the short form's.
   std::vector<QosMatchRule> rules;
   std::optional<std::size_t> default_level;
+  /// Made by the parser.
+  std::shared_ptr<const QosRuleIndex> index;
 
   /// The first matching rule's level, or the default. Null only if there is no file.
   const QosLevel* level_for(const QosQuery& query) const;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "config/policy/qos_index.hpp"
 #include "weft/config/partitions.hpp"
 #include "weft/config/qos.hpp"
 
@@ -38,23 +39,25 @@ bool QosPortGroup::contains(const QosPort& port) const {
          (!partitions.empty() && std::any_of(port.pkeys.begin(), port.pkeys.end(), is_listed));
 }
 
-const QosLevel* QosRules::level_for(const QosQuery& query) const {
+bool QosMatchRule::matches(const QosQuery& query, std::span<const QosPortGroup> groups) const {
   const auto admits = [](const NumberSet& set, std::optional<std::uint64_t> number) {
     return set.empty() || (number && set.contains(*number));
   };
-  const auto covers = [this](const std::vector<std::size_t>& places, const QosPort& port) {
+  const auto covers = [groups](const std::vector<std::size_t>& places, const QosPort& port) {
     return places.empty() || std::any_of(places.begin(), places.end(), [&](std::size_t place) {
              return groups[place].contains(port);
            });
   };
   std::optional<std::uint64_t> partition;
   if (query.pkey) partition = partition_of(*query.pkey).value();
-  for (const QosMatchRule& rule : rules) {
-    if (admits(rule.service_ids, query.service_id) && admits(rule.qos_classes, query.qos_class) &&
-        admits(rule.partitions, partition) && covers(rule.sources, query.source) &&
-        covers(rule.destinations, query.destination)) {
-      return &levels[rule.level];
-    }
+  return admits(service_ids, query.service_id) && admits(qos_classes, query.qos_class) &&
+         admits(partitions, partition) && covers(sources, query.source) &&
+         covers(destinations, query.destination);
+}
+
+const QosLevel* QosRules::level_for(const QosQuery& query) const {
+  if (const QosMatchRule* rule = index ? index->first_match(*this, query) : nullptr) {
+    return &levels[rule->level];
   }
   return default_level ? &levels[*default_level] : nullptr;
 }

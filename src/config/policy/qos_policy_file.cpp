@@ -4,6 +4,7 @@
 #include <limits>
 #include <map>
 
+#include "config/policy/qos_index.hpp"
 #include "config/policy/qos_values.hpp"
 #include "config/policy/words.hpp"
 #include "weft/base/text.hpp"
@@ -313,7 +314,9 @@ class QosRulesBuilder {
 Result<QosRules> parse_qos_rules(const TextFile& file, const PartitionPolicy& partitions) {
   QosOutline outline;
   if (const auto read = outline.read(file); !read) return read.error();
-  return QosRulesBuilder{file, partitions}.build(outline);
+  auto rules = QosRulesBuilder{file, partitions}.build(outline);
+  if (rules) rules->index = std::make_shared<const QosRuleIndex>(*rules);
+  return rules;
 }
 
 }  // namespace weft

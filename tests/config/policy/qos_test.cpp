@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 
 #include "weft/config/partitions.hpp"
@@ -116,6 +117,50 @@ TEST(QosPolicy, TheFirstMatchWinsAndTheShortFormComesLast) {
   EXPECT_TRUE(whole.allows(PKey{0x9234}));
   EXPECT_FALSE(whole.allows(kDefaultPKeyFull));
   EXPECT_EQ(QosRules{}.level_for({}), nullptr);
+}
+
+TEST(QosPolicy, TheIndexFindsTheRuleThatTryingAllWould) {
+  std::mt19937 random{5};
+  const auto range = [&] {
+    const auto first = 1 + random() % 60;
+    return fmt::format("{}-{}", first, first + (random() % 3 == 0 ? random() % 20 : 0));
+  };
+  std::string text = "port-groups\n";
+  for (int group = 0; group < 30; ++group) {
+    text += fmt::format("port-group\nname: g{}\n{}: {}\nend-port-group\n", group,
+                        group % 2 ? "pkey" : "port-guid", range());
+  }
+  text += "end-port-groups\nqos-levels\n";
+  for (int level = 0; level <= 200; ++level) {
+    text += fmt::format("qos-level\nname: {}\nsl: 0\nend-qos-level\n",
+                        level ? fmt::format("l{}", level) : "default");
+  }
+  text += "end-qos-levels\nqos-match-rules\n";
+  for (int rule = 1; rule <= 200; ++rule) {
+    text += fmt::format("qos-match-rule\nqos-level-name: l{}\n", rule);
+    const auto criteria = 1 + random() % 31;
+    unsigned bit = 0;
+    for (const std::string key : {"source", "destination", "pkey", "service-id", "qos-class"}) {
+      if ((criteria >> bit++ & 1) == 0) continue;
+      text += fmt::format("{}: {}\n", key, bit <= 2 ? fmt::format("g{}", random() % 30) : range());
+    }
+    text += "end-qos-match-rule\n";
+  }
+  const auto rules = rules_from(text + "end-qos-match-rules\n");
+  ASSERT_TRUE(rules) << rules.error().message;
+  for (int count = 0; count < 2000; ++count) {
+    const std::array keys{PKey{random() % 80}, PKey{random() % 80}};
+    const QosQuery query{{.guid = Guid{random() % 80}, .pkeys = keys},
+                         {Guid{random() % 80}},
+                         random() % 80,
+                         static_cast<std::uint16_t>(random() % 80),
+                         PKey{random() % 80}};
+    const auto rule =
+        std::find_if(rules->rules.begin(), rules->rules.end(),
+                     [&](const QosMatchRule& each) { return each.matches(query, rules->groups); });
+    ASSERT_EQ(rules->level_for(query),
+              &rules->levels[rule != rules->rules.end() ? rule->level : 0]);
+  }
 }
 
 TEST(QosPolicy, AnUnusableFileIsRefusedWithItsLineAndCause) {
