@@ -13,7 +13,6 @@ namespace {
 constexpr std::chrono::seconds kBusyManagerGrace{60};
 constexpr std::chrono::seconds kHandoverRetryPause{5};
 constexpr std::uint32_t kPollsPerAnnouncement = 10;
-constexpr SecretKey kWellKnownSmKey{1};
 
 std::string_view state_name(SmState state) {
   constexpr std::array<std::string_view, 4> kNames{"NOTACTIVE", "DISCOVERING", "STANDBY", "MASTER"};
@@ -62,7 +61,7 @@ SmpData ElectionActor::sm_info_for(Guid rival, Method method) const {
   if (method == Method::kGet) own.set(SmInfo::kSmKey, {});
   SmpData data{};
   std::copy(own.bytes.begin(), own.bytes.end(), data.begin());
-  if (const SecretKey key = context_.options->keys.sm_key; key != kWellKnownSmKey) {
+  if (const SecretKey key = context_.options->keys.sm_key; key != kWellKnownKey) {
     add_key_proof(data, key, rival);
   }
   return data;
@@ -326,8 +325,7 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   if (!passes_m_key_check(request)) return;
   const KeyOptions& keys = context_.options->keys;
   const SmInfo sender = SmInfo::from(request.smp_data());
-  const bool knows_key =
-      keys.sm_key == kWellKnownSmKey || sender.get(SmInfo::kSmKey) == keys.sm_key;
+  const bool knows_key = keys.sm_key == kWellKnownKey || sender.get(SmInfo::kSmKey) == keys.sm_key;
   // OpenSM asks without showing its key, and ignores a manager that then shows none.
   const DeviceActor* port = look_at_sender(request, from);
   const auto rival = port != nullptr ? rivals_.find(port->node().port_guid()) : rivals_.end();

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "config/assignments.hpp"
+#include "config/prefix_routes.hpp"
 #include "weft/base/text.hpp"
 #include "weft/base/text_file.hpp"
 #include "weft/config/partitions.hpp"
@@ -17,6 +18,7 @@ namespace {
 
 constexpr std::string_view kStockPartitions = "partitions.conf";
 constexpr std::string_view kStockQosPolicy = "qos-policy.conf";
+constexpr std::string_view kStockPrefixRoutes = "prefix-routes.conf";
 
 /// The file of this name in the first stock folder that has one, or else in the first folder.
 std::string stock_path(std::string_view name, const Places& places) {
@@ -41,6 +43,7 @@ class ConfigurationLoader {
     settings_.process.dump_folder = places.dump_folder;
     settings_.partitions_file = stock_path(kStockPartitions, places);
     settings_.qos_policy_file = stock_path(kStockQosPolicy, places);
+    settings_.prefix_routes_file = stock_path(kStockPrefixRoutes, places);
   }
 
   Result<Configuration> load() {
@@ -49,7 +52,8 @@ class ConfigurationLoader {
          {&ConfigurationLoader::read_keys, &ConfigurationLoader::keep_start_values,
           &ConfigurationLoader::settle_process, &ConfigurationLoader::settle_security,
           &ConfigurationLoader::read_partitions, &ConfigurationLoader::read_qos,
-          &ConfigurationLoader::read_routing, &ConfigurationLoader::read_names}) {
+          &ConfigurationLoader::read_routing, &ConfigurationLoader::read_routers,
+          &ConfigurationLoader::read_names}) {
       if (const auto done = (this->*step)(); !done) return done.error();
     }
     loaded_.options = std::make_shared<const Options>(std::move(settings_.options));
@@ -232,6 +236,22 @@ class ConfigurationLoader {
       notice("lfts_file and lid_matrix_dump_file do nothing without the file engine");
     }
     return read_routing_files(settings_.routing_files, routing, loaded_.notices);
+  }
+
+  Result<> read_routers() {
+    const std::string& path = settings_.prefix_routes_file;
+    if (path.empty()) return {};
+    if (is_absent(path)) {
+      if (!is_stock_path(path, kStockPrefixRoutes, places_)) {
+        notice("{}: no such file, so paths to any other subnet lead to the first router",
+               printable(path));
+      }
+      return {};
+    }
+    auto routes = read_prefix_routes(path);
+    if (!routes) return routes.error();
+    settings_.options.sa.prefix_routes = std::move(*routes);
+    return {};
   }
 
   Result<> read_names() {

@@ -59,7 +59,6 @@ std::vector<Key> unsupported_keys() {
       {"torus_config", Resting{"torus-2QoS.conf"}, "There is no torus-2QoS engine", {0, "torus_config", "FILE"}},
       {"nue_max_num_vls", Resting{"1"}, kNue, {0, "nue_max_num_vls", "COUNT"}},
       {"nue_include_switches", kRestsOff, kNue},
-      {"prefix_routes_file", Resting{"prefix-routes.conf"}, "Routers are not chosen by prefix", {0, "prefix_routes_file", "FILE"}},
       {"per_module_logging_file", Resting{"per-module-logging.conf"}, "One log mask covers everything"},
       {"fdr10", Resting{"1"}, "FDR10 is left as the ports have it, and rated as QDR"},
       {"use_mfttop", kRestsOn, "MulticastFDBTop is not configurable"},

@@ -61,7 +61,8 @@ std::vector<Key> election_keys(ElectionOptions& election) {
   };
 }
 
-std::vector<Key> address_keys(Options& options) {
+std::vector<Key> address_keys(Settings& settings) {
+  Options& options = settings.options;
   return {
       {"subnet_prefix", &options.ports.subnet_prefix, "The GID prefix of every port",
        {0, "subnet_prefix", "HEX"}, {}, KeyEffect::kAtStart},
@@ -72,6 +73,8 @@ std::vector<Key> address_keys(Options& options) {
        {'r', "reassign_lids"}},
       {"honor_guid2lid_file", &options.lids.honor_guid2lid_file, "On leaving standby, prefer guid2lid to the LIDs that ports hold",
        {'x', "honor_guid2lid"}},
+      {"prefix_routes_file", &settings.prefix_routes_file, "Lines of another subnet's prefix and the router that leads to it",
+       {0, "prefix_routes_file", "FILE"}},
   };
 }
 
@@ -166,7 +169,7 @@ std::vector<KeySection> key_table(Settings& settings) {
       {"The process", process_keys(settings)},
       {"Sweeps", sweep_keys(settings.options)},
       {"Election", election_keys(settings.options.election)},
-      {"Addresses", address_keys(settings.options)},
+      {"Addresses", address_keys(settings)},
       {"Routing", routing_keys(settings)},
       {"Ports", port_keys(settings.options.ports)},
       {"Partitions and keys", security_keys(settings)},

@@ -29,6 +29,7 @@ struct Settings {
   std::string qos_policy_file = "/etc/opensm/qos-policy.conf";
   QosTableSettings qos_tables;
   std::string node_names_file;
+  std::string prefix_routes_file = "/etc/opensm/prefix-routes.conf";
 };
 
 enum class KeyEffect : std::uint8_t {

@@ -5,9 +5,10 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "weft/config/routing_options.hpp"
-#include "weft/wire/ids.hpp"
+#include "weft/wire/keys.hpp"
 
 namespace weft {
 
@@ -48,8 +49,8 @@ struct KeyOptions {
   SecretKey m_key{0};
   std::uint8_t m_key_protection_level = 0;
   std::uint16_t m_key_lease_period = 0;
-  SecretKey sm_key{1};
-  SecretKey sa_key{1};
+  SecretKey sm_key = kWellKnownKey;
+  SecretKey sa_key = kWellKnownKey;
 };
 
 struct ElectionOptions {
@@ -74,9 +75,16 @@ struct SweepOptions {
   bool sweep_on_trap = true;
 };
 
+/// The router for paths to another subnet. Zero stands for any prefix, or any router.
+struct PrefixRoute {
+  std::uint64_t prefix = 0;
+  Guid router;
+};
+
 struct SaOptions {
   bool consolidate_ipv6_snm_req = false;
   bool check_sgid_spoofing = true;
+  std::vector<PrefixRoute> prefix_routes{PrefixRoute{}};
 };
 
 /// Everything that the subnet's behaviour depends on. A reload replaces the whole value.

@@ -227,6 +227,20 @@ TEST_F(Configuring, AcceptsRealSitesFilesAsTheyAre) {
   }
 }
 
+TEST_F(Configuring, PrefixRoutesAreHexOrWildAndDefaultToAnyRouter) {
+  EXPECT_EQ((*load("")).options->sa.prefix_routes.size(), 1U);
+  const auto with = [&](const std::string& text) {
+    return load("", {"--prefix_routes_file", write("routes", text)});
+  };
+  const auto loaded = with("# two\r\n2001 0x10  # first\r\n*\t*\r\n");
+  ASSERT_EQ(error_of(loaded), "");
+  const auto& routes = loaded->options->sa.prefix_routes;
+  ASSERT_EQ(routes.size(), 2U);
+  EXPECT_EQ(std::tie(routes[0].prefix, routes[0].router), std::tuple(0x2001U, Guid{0x10}));
+  EXPECT_EQ(std::tie(routes[1].prefix, routes[1].router), std::tuple(0U, Guid{}));
+  EXPECT_TRUE(mentions(error_of(with("* *\n2001\n")), "routes:2: expected a prefix"));
+}
+
 TEST(Reference, ThePagesMatchTheKeyTable) {
   const std::pair<const char*, std::string> pages[] = {
       {WEFT_SOURCE_DIR "/docs/configuration.md", keys_as_markdown()},
