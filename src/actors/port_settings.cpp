@@ -69,13 +69,17 @@ void set_address(PortInfo& info, const PortSituation& port) {
       .set(PortInfo::kSubnetTimeout, options.ports.subnet_timeout);
 }
 
+void set_thresholds(PortInfo& info, const PortOptions& options) {
+  info.set(PortInfo::kPhysicalErrorThreshold, options.local_phy_errors_threshold)
+      .set(PortInfo::kOverrunThreshold, options.overrun_errors_threshold);
+}
+
 void set_link(PortInfo& info, const PortInfo& far_end, const PortOptions& options) {
   info.set(PortInfo::kNeighborMtu,
            lower_code(info.get(PortInfo::kMtuCap), far_end.get(PortInfo::kMtuCap)))
       .set(PortInfo::kOperationalVls, negotiate_lanes(info, far_end, options))
-      .set(PortInfo::kLinkDownDefaultState, PhysicalState::kPolling)
-      .set(PortInfo::kPhysicalErrorThreshold, options.local_phy_errors_threshold)
-      .set(PortInfo::kOverrunThreshold, options.overrun_errors_threshold);
+      .set(PortInfo::kLinkDownDefaultState, PhysicalState::kPolling);
+  set_thresholds(info, options);
   for (const LinkAbility& ability : kLinkAbilities) {
     const auto allowed =
         static_cast<std::uint8_t>(options.*ability.option & info.get(ability.supported));
@@ -120,6 +124,7 @@ PortInfo wanted_port_info(const PortSituation& port) {
     set_link(info, port.far_end->info, port.options.ports);
   } else if (port.node.switch_info.get(SwitchInfo::kEnhancedPort0)) {
     info.set(PortInfo::kNeighborMtu, info.get(PortInfo::kMtuCap));
+    set_thresholds(info, port.options.ports);
   }
   if (own.qos) info.set(PortInfo::kVlHighLimit, own.qos->high_limit);
   if (!port.node.is_switch() && port.node.info.get(NodeInfo::kNodeType) == NodeType::kRouter) {
