@@ -59,6 +59,7 @@ enum class Chore : std::uint8_t {
   kPlanEnforcement,
   kWriteEnforcement,
   kReadEnforcement,
+  kShowPKeys,
 };
 
 /// At most one SMP's worth of work. Whether it needs that SMP is decided when its turn comes.

@@ -1,8 +1,8 @@
 // A device actor's work on the tables that every port has: P_Keys, lanes, and blocks from others.
 #include "actors/device_actor.hpp"
 #include "actors/inventory.hpp"
-#include "actors/pkey_blocks.hpp"
 #include "actors/port_settings.hpp"
+#include "weft/wire/pkey_table.hpp"
 
 namespace weft {
 namespace {
@@ -115,8 +115,10 @@ void DeviceActor::plan_qos(PortNum number) {
   const PortRole role = role_of(node_, number);
   if (!port.peer && role != PortRole::kSwitchPort0) return;
   const Port* far = far_end(number);
+  // Port 0 has no link to negotiate lanes on, and keeps those that it has.
   node_.port(number).operational_vls =
-      negotiate_lanes(port.info, far != nullptr ? far->info : port.info, context_.options->ports);
+      far != nullptr ? negotiate_lanes(port.info, far->info, context_.options->ports)
+                     : std::clamp<std::uint8_t>(port.info.get(PortInfo::kOperationalVls), 1, 5);
   auto wanted = wanted_qos(*context_.options, role, port, context_.lanes);
   if (!wanted || (port.qos && *port.qos == *wanted)) return;
 

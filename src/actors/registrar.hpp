@@ -16,6 +16,7 @@ class Registrar {
   /// Reads the store, which another manager may have written since the last time.
   void load(Task done);
   bool has_work() const;
+  const std::shared_ptr<const LidBook>& book() const { return book_; }
   /// `trusts_ports`: the LIDs that ports hold outrank the stored ones, as after a takeover.
   void assign_lids(TopologyPtr topology, bool trusts_ports, Task done);
   /// Drops the result of an assignment that is under way.

@@ -349,7 +349,8 @@ void SubnetActor::publish_view(RoutesPtr routes) {
       SubnetView{.topology = inventory_.snapshot(context_.options->ports),
                  .routes = routes ? std::move(routes) : in_force_,
                  .options = context_.options,
-                 .managers = election_.managers()});
+                 .managers = election_.managers(),
+                 .lid_book = registrar_.book()});
   SubnetViewPtr earlier = view_.read();
   view_.publish(view);
   for (SubnetObserver* observer : observers_) observer->on_view(view);

@@ -58,9 +58,17 @@ struct SubnetManager::Parts final : BlockWriter {
       return;
     fabric.inventory.for_each_switch(
         [](SwitchActor& each) { each.queue(Purpose::kBlocks, Chore::kWriteSwitchInfo); });
+    // One view for all the switches, so that the SA shows the new top.
+    subnet.when_blocks_settle([this] { fabric.inventory.note_news(); });
   }
 
   void when_blocks_settle(Task task) override { subnet.when_blocks_settle(std::move(task)); }
+
+  void read_pkey_blocks(NodeRef node, std::span<const std::uint32_t> modifiers,
+                        const BlockReader& reader) override {
+    if (SwitchActor* device = fabric.inventory.find_switch(node))
+      device->show_pkeys(modifiers, reader);
+  }
 
   MadPort& port;
   Explorer fabric;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "actors/inventory.hpp"
-#include "actors/pkey_blocks.hpp"
+#include "weft/wire/pkey_table.hpp"
 
 namespace weft {
 namespace {
@@ -176,6 +176,8 @@ bool SwitchActor::compose(Item item, Smp& smp) {
     case Chore::kWriteEnforcement:
     case Chore::kReadEnforcement:
       return compose_enforcement(item, smp);
+    case Chore::kShowPKeys:
+      return compose_get(smp, AttributeId::kPKeyTable, item.index);
     default:
       return DeviceActor::compose(item, smp);
   }
@@ -202,6 +204,9 @@ void SwitchActor::complete(Item item, const Smp& smp, const SmpReply& reply) {
     case Chore::kWriteEnforcement:
     case Chore::kReadEnforcement:
       return complete_enforcement(item, smp, reply);
+    case Chore::kShowPKeys:
+      if (reply.answered()) pkey_reader_(item.index, reply.data);
+      return;
     default:
       return DeviceActor::complete(item, smp, reply);
   }

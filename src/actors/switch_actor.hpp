@@ -4,6 +4,7 @@
 #include <span>
 
 #include "actors/device_actor.hpp"
+#include "weft/actors/block_writer.hpp"
 #include "weft/base/published.hpp"
 #include "weft/base/result.hpp"
 #include "weft/routing/hop_matrix.hpp"
@@ -29,6 +30,8 @@ class SwitchActor final : public DeviceActor {
   void audit() override;
   void forget_tables() override;
   void read_pkeys_if_unknown() override;
+  /// Reads P_Key blocks for the SA. Neither the answers nor their absence changes anything here.
+  void show_pkeys(std::span<const std::uint32_t> modifiers, BlockWriter::BlockReader reader);
   /// Catches up on what discovery could not do before this manager was elected.
   void take_charge();
   /// Called when a round of reads ends: a switch that lost all its links may have rebooted, and
@@ -101,6 +104,7 @@ class SwitchActor final : public DeviceActor {
   PortsDue ports_due_ = PortsDue::kNone;
   std::shared_ptr<const void> wave_owner_;
   std::span<const BlockWrite> wave_;
+  BlockWriter::BlockReader pkey_reader_;
 };
 
 }  // namespace weft

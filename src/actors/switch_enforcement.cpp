@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "actors/inventory.hpp"
-#include "actors/pkey_blocks.hpp"
 #include "actors/switch_actor.hpp"
+#include "weft/wire/pkey_table.hpp"
 
 namespace weft {
 namespace {
@@ -50,6 +50,13 @@ void SwitchActor::read_pkeys_if_unknown() {
     queue(Purpose::kWriting, Chore::kReadEnforcement, unsigned{number.value()} << 16,
           pkey_block_count(keys->size()));
   });
+}
+
+void SwitchActor::show_pkeys(std::span<const std::uint32_t> modifiers,
+                             BlockWriter::BlockReader reader) {
+  pkey_reader_ = std::move(reader);
+  for (const std::uint32_t modifier : modifiers)
+    queue(Purpose::kAside, Chore::kShowPKeys, modifier);
 }
 
 bool SwitchActor::can_enforce(PortNum port) const {

@@ -67,7 +67,7 @@ void Aliases::change(Exchange& exchange) {
     if (index >= guid_capacity(node)) break;
     if (exchange.request().method() == Method::kDelete) {
       put(port, index, Guid{});
-    } else if (!assign(directory, port, index, asked.get(GuidInfoRecord::guid(place)))) {
+    } else if (!assign(exchange, port, index, asked.get(GuidInfoRecord::guid(place)))) {
       refused_places.push_back(place);
     }
   }
@@ -77,11 +77,13 @@ void Aliases::change(Exchange& exchange) {
   exchange.add(answer);
 }
 
-bool Aliases::assign(const Directory& directory, const Directory::Resident& port, std::size_t index,
+bool Aliases::assign(const Exchange& exchange, const Directory::Resident& port, std::size_t index,
                      Guid alias) {
+  const Directory& directory = exchange.directory();
   const Guid held = guid_at(*port.node, index);
   if (alias == Guid{}) alias = held != Guid{} ? held : invent(directory, *port.node, index);
-  if (alias != held && owner_of(directory, alias)) return false;
+  const bool is_reserved = directory.remembers(alias) && !exchange.may_stand_in();
+  if (alias != held && (is_reserved || owner_of(directory, alias))) return false;
   put(port, index, alias);
   return true;
 }
@@ -92,7 +94,7 @@ Guid Aliases::invent(const Directory& directory, const Node& node, std::size_t i
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   for (std::uint64_t seed = node.port_guid().value() * kGoldenRatio + index;; seed += 256) {
     const Guid alias{kOpenIbVendor << 40 | (seed ^ seed >> 32) * kGoldenRatio >> 24};
-    if (!owner_of(directory, alias)) return alias;
+    if (!owner_of(directory, alias) && !directory.remembers(alias)) return alias;
   }
 }
 

@@ -41,8 +41,8 @@ class Aliases {
 
  private:
   Guid invent(const Directory& directory, const Node& node, std::size_t index) const;
-  /// False if another place has that alias.
-  bool assign(const Directory& directory, const Directory::Resident& port, std::size_t index,
+  /// False if another place has that alias, or it is the GUID of a port, even of one that is away.
+  bool assign(const Exchange& exchange, const Directory::Resident& port, std::size_t index,
               Guid alias);
   void put(const Directory::Resident& port, std::size_t index, Guid alias);
 

@@ -16,8 +16,10 @@ Backlog::Admission Backlog::push(const Request& request) {
   Source& source =
       sources_.try_emplace(request.source, Source{std::pmr::list<Request>{&pool_}}).first->second;
   const std::size_t share =
-      size() < limits::kWaiting ? limits::kWaitingPerSource : limits::kReservePerSource;
-  if (source.waiting.size() + source.taken >= share) return Admission::kFull;
+      mads_ < limits::kWaiting ? limits::kWaitingPerSource : limits::kReservePerSource;
+  if (source.mads >= share) return Admission::kFull;
+  source.mads += request.mad_count();
+  mads_ += request.mad_count();
   held_.insert(transaction_of(request));
   source.waiting.push_back(request);
   offer_turn(source);
@@ -29,7 +31,7 @@ std::optional<Request> Backlog::take() {
   Source& source = *turns_.front();
   turns_.pop_front();
   source.has_turn = false;
-  std::optional<Request> request = source.waiting.front();
+  std::optional<Request> request = std::move(source.waiting.front());
   source.waiting.pop_front();
   ++source.taken;
   offer_turn(source);
@@ -40,6 +42,8 @@ void Backlog::done(const Request& request) {
   held_.erase(transaction_of(request));
   Source& source = sources_.at(request.source);
   --source.taken;
+  source.mads -= request.mad_count();
+  mads_ -= request.mad_count();
   offer_turn(source);
 }
 

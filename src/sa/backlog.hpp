@@ -32,12 +32,14 @@ class Backlog {
   struct Source {
     std::pmr::list<Request> waiting;
     std::size_t taken = 0;
+    std::size_t mads = 0;
     bool has_turn = false;
   };
 
   void offer_turn(Source& source);
 
   std::size_t window_;
+  std::size_t mads_ = 0;
   std::pmr::unsynchronized_pool_resource pool_;
   std::pmr::unordered_map<Lid, Source> sources_{&pool_};
   std::pmr::list<Source*> turns_{&pool_};

@@ -23,7 +23,7 @@ namespace {
   __builtin_prefetch(near.ports.data());
 }
 
-/// A request for device records, narrowed to one device where it names one.
+/// A request for device records, narrowed to the devices that it names.
 template <class Record>
 class DeviceQuery {
  public:
@@ -32,13 +32,20 @@ class DeviceQuery {
         asked_{exchange.asked<Record>()},
         nodes_{exchange.directory().in_node_order()} {
     if (!exchange.asks_by(Record::kLidComponent)) return;
-    only_ = exchange.directory().by_lid(asked_.get(Record::kLid));
-    if (!*only_) return;
-    asked_.set(Record::kLid, exchange.directory().node(*only_).lid);
+    const NodeRef named = exchange.directory().by_lid(asked_.get(Record::kLid));
+    narrow_to(named);
+    if (named) asked_.set(Record::kLid, exchange.directory().node(named).lid);
   }
 
   Record& asked() { return asked_; }
-  void narrow_to(NodeRef node) { only_ = node; }
+  void narrow_to(NodeRef node) {
+    named_ = {.node = node};
+    few_ = std::span{&named_, node ? 1U : 0U};
+  }
+  /// `nodes` must last until `run` returns.
+  void narrow_to(std::span<const Directory::Entry> nodes) { few_ = nodes; }
+  bool is_narrow() const { return few_.has_value(); }
+  std::span<const Directory::Entry> nodes() const { return few_.value_or(nodes_); }
   DeviceQuery& in_port_order() {
     nodes_ = exchange_.directory().in_port_order();
     return *this;
@@ -58,8 +65,8 @@ class DeviceQuery {
         exchange.add_if(matches, record.set(Record::kLid, node.lid));
       });
     };
-    if (only_) {
-      if (*only_) visit(exchange_, *only_);
+    if (few_) {
+      for (const Directory::Entry& entry : *few_) visit(exchange_, entry.node);
       return;
     }
     exchange_.search([visit, nodes = nodes_](Exchange& exchange) mutable {
@@ -74,20 +81,15 @@ class DeviceQuery {
   Exchange& exchange_;
   Record asked_;
   std::span<const Directory::Entry> nodes_;
-  std::optional<NodeRef> only_;
+  Directory::Entry named_{};
+  std::optional<std::span<const Directory::Entry>> few_;
 };
-
-/// A switch's port that faces a host holds that host's keys, so the host itself sees it too.
-bool sees_port(const Exchange& exchange, const Port& port) {
-  return exchange.sees(port) ||
-         exchange.directory().topology().find(port.peer) == &exchange.asker();
-}
 
 template <class Visit>
 void for_each_visible_port(const Exchange& exchange, const Node& node, const Visit& visit) {
   for (std::size_t position = 0; position < node.ports.size(); ++position) {
     const Port& port = node.ports[position];
-    if (sees_port(exchange, port)) visit(node.number_of(position), port);
+    if (exchange.sees(port)) visit(node.number_of(position), port);
   }
 }
 
@@ -102,9 +104,9 @@ void list_port_tables(Exchange& exchange, RecordsOf records_of) {
     return (directory.by_lid(record.get(Record::kLid)).is_switch() ? on_switch : on_host)(record);
   };
   query.in_port_order().run(
-      matches, [records_of](Exchange& current, NodeRef, const Node& node, auto offer) {
+      matches, [records_of](Exchange& current, NodeRef ref, const Node& node, auto offer) {
         for_each_visible_port(current, node, [&](PortNum number, const Port& port) {
-          records_of(node, number, port, offer);
+          records_of(ref, node, number, port, offer);
         });
       });
 }
@@ -138,6 +140,19 @@ void show_as_qdr(PortInfo& info) {
   }
 }
 
+/// In node order.
+std::vector<Directory::Entry> neighbours_of(const Directory& directory, NodeRef ref) {
+  std::vector<Directory::Entry> neighbours;
+  for (const Port& port : directory.node(ref).ports) {
+    const Node* peer = directory.topology().find(port.peer);
+    if (peer != nullptr && is_unicast(peer->lid))
+      neighbours.push_back(directory.entry_of(port.peer));
+  }
+  std::sort(neighbours.begin(), neighbours.end());
+  neighbours.erase(std::unique(neighbours.begin(), neighbours.end()), neighbours.end());
+  return neighbours;
+}
+
 std::size_t mft_blocks_in_use(const MulticastTables& tables, SwitchIndex index) {
   std::size_t count = 0;
   for (const auto* entry = tables.from({index});
@@ -153,9 +168,11 @@ void list_nodes(Exchange& exchange) {
   DeviceQuery<NodeRecord> query{exchange};
   NodeRecord::kDescription.put(query.asked(),
                                padded_text(NodeRecord::kDescription.of(query.asked())));
+  const auto info = NodeInfo::from(NodeRecord::kInfo.of(query.asked()));
   if (exchange.asks_by(NodeRecord::kPortGuidComponent)) {
-    const Guid guid = NodeInfo::from(NodeRecord::kInfo.of(query.asked())).get(NodeInfo::kPortGuid);
-    query.narrow_to(exchange.directory().by_port_guid(guid));
+    query.narrow_to(exchange.directory().by_port_guid(info.get(NodeInfo::kPortGuid)));
+  } else if (exchange.asks_by(NodeRecord::kNodeGuidComponent)) {
+    query.narrow_to(exchange.directory().by_node_guid(info.get(NodeInfo::kNodeGuid)));
   }
   query.run([](Exchange& current, NodeRef, const Node& node, auto offer) {
     if (!current.sees(node)) return;
@@ -194,15 +211,22 @@ void list_ports(Exchange& exchange) {
 
 void list_links(Exchange& exchange) {
   DeviceQuery<LinkRecord> query{exchange};
+  std::vector<Directory::Entry> neighbours;
   if (exchange.asks_by(LinkRecord::kToLidComponent)) {
     const NodeRef far_end = exchange.directory().by_lid(query.asked().get(LinkRecord::kToLid));
     if (!far_end) return;
     query.asked().set(LinkRecord::kToLid, exchange.directory().node(far_end).lid);
+    if (!query.is_narrow()) {
+      neighbours = neighbours_of(exchange.directory(), far_end);
+      query.narrow_to(neighbours);
+    }
   }
   query.run([](Exchange& current, NodeRef, const Node& node, auto offer) {
     for_each_visible_port(current, node, [&](PortNum number, const Port& port) {
       const Node* peer = current.directory().topology().find(port.peer);
-      if (peer == nullptr || !sees_port(current, peer->port(port.peer_port))) return;
+      if (peer == nullptr) return;
+      const Port& far_end = peer->port(port.peer_port);
+      if (!current.sees(far_end) || !can_see(port, far_end)) return;
       offer(LinkRecord{}
                 .set(LinkRecord::kFromPort, number)
                 .set(LinkRecord::kToPort, port.peer_port)
@@ -265,19 +289,25 @@ void list_mft_blocks(Exchange& exchange, std::shared_ptr<const MulticastSnapshot
   });
 }
 
-void list_pkey_blocks(Exchange& exchange) {
+void list_pkey_blocks(Exchange& exchange, SwitchKeys& switch_keys) {
   if (exchange.trust() == Trust::kNone) return exchange.refuse(sa_status::kInvalidRequest);
+  const DeviceQuery<PKeyTableRecord> query{exchange};
+  for (const Directory::Entry& entry : query.nodes()) {
+    if (!entry.node.is_switch()) continue;
+    exchange.spend(1);
+    if (!switch_keys.fetch(exchange.directory().share(entry.node))) exchange.postpone();
+  }
+  if (exchange.is_postponed()) return;
   list_port_tables<PKeyTableRecord>(
-      exchange, [](const Node& node, PortNum number, const Port& port, auto offer) {
-        constexpr std::size_t kPerBlock = PKeyTableRecord::kKeysPerBlock;
-        const auto keys =
-            &port == &node.end_port() ? pkeys_of(port) : std::span<const PKey>{port.pkeys};
-        for (std::size_t first = 0; first < keys.size(); first += kPerBlock) {
+      exchange,
+      [&switch_keys](NodeRef ref, const Node& node, PortNum number, const Port& port, auto offer) {
+        const bool is_known = &port == &node.end_port() || !port.pkeys.empty();
+        const auto fetched = is_known ? std::vector<PKey>{} : switch_keys.of(ref, number);
+        const auto keys = is_known ? pkeys_of(port) : std::span{fetched};
+        for (std::size_t block = 0; block < pkey_block_count(keys.size()); ++block) {
           PKeyTableRecord record;
-          for (unsigned place = 0; place < std::min(kPerBlock, keys.size() - first); ++place) {
-            record.set(PKeyTableRecord::key(place), keys[first + place]);
-          }
-          offer(record.set(PKeyTableRecord::kBlock, static_cast<std::uint16_t>(first / kPerBlock))
+          PKeyTableRecord::kTable.put(record, encode_pkey_block(keys, block));
+          offer(record.set(PKeyTableRecord::kBlock, static_cast<std::uint16_t>(block))
                     .set(PKeyTableRecord::kPort, number));
         }
       });
@@ -285,7 +315,7 @@ void list_pkey_blocks(Exchange& exchange) {
 
 void list_sl_to_vl_tables(Exchange& exchange) {
   list_port_tables<SlToVlRecord>(
-      exchange, [](const Node& node, PortNum output, const Port& port, auto offer) {
+      exchange, [](NodeRef, const Node& node, PortNum output, const Port& port, auto offer) {
         SlToVlRecord record;
         SlToVlRecord::kTable.put(record, qos_or_zeros(port).sl_to_vl.bytes);
         if (!node.is_switch()) return offer(record);
@@ -298,7 +328,7 @@ void list_sl_to_vl_tables(Exchange& exchange) {
 
 void list_arbitration_blocks(Exchange& exchange) {
   list_port_tables<VlArbitrationRecord>(
-      exchange, [](const Node&, PortNum number, const Port& port, auto offer) {
+      exchange, [](NodeRef, const Node&, PortNum number, const Port& port, auto offer) {
         std::uint8_t block_number = 0;
         for (const VlArbitrationBlock& block : qos_or_zeros(port).arbitration) {
           VlArbitrationRecord record;

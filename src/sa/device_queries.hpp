@@ -2,6 +2,7 @@
 
 #include "sa/aliases.hpp"
 #include "sa/exchange.hpp"
+#include "sa/switch_keys.hpp"
 #include "weft/actors/multicast_snapshot.hpp"
 
 /// Get and GetTable for the records that describe the fabric's devices.
@@ -14,7 +15,7 @@ void list_switches(Exchange& exchange);
 void list_managers(Exchange& exchange);
 void list_lft_blocks(Exchange& exchange);
 void list_mft_blocks(Exchange& exchange, std::shared_ptr<const MulticastSnapshot> multicast);
-void list_pkey_blocks(Exchange& exchange);
+void list_pkey_blocks(Exchange& exchange, SwitchKeys& switch_keys);
 void list_sl_to_vl_tables(Exchange& exchange);
 void list_arbitration_blocks(Exchange& exchange);
 void list_guid_blocks(Exchange& exchange, const Aliases& aliases);

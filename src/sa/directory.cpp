@@ -11,6 +11,18 @@ namespace {
 /// OpenSM lists GUIDs by their last byte first. Scripts see the same order under both managers.
 std::uint64_t rank_of(Guid guid) { return __builtin_bswap64(guid.value()); }
 
+/// The end of a sorted list, from the first entry that is not before `guid`.
+std::span<const Directory::Entry> from_guid(std::span<const Directory::Entry> list, Guid guid) {
+  const auto is_before = [rank = rank_of(guid)](const Directory::Entry& entry) {
+    return entry.rank < rank;
+  };
+  return {std::partition_point(list.begin(), list.end(), is_before), list.end()};
+}
+
+Directory::Entry node_entry(const Directory::Resident& resident) {
+  return {rank_of(resident.node->node_guid()), resident.node->number_of(0), resident.ref};
+}
+
 bool is_in_service(const Node* node) { return node != nullptr && is_unicast(node->lid); }
 
 auto identity_of(const Node& node) {
@@ -81,9 +93,7 @@ void Directory::amend(Index& index) const {
     return std::optional{Entry{rank_of(resident.node->port_guid()), PortNum{}, resident.ref}};
   };
   amend_list(index.by_port_guid, *this, port_entry);
-  amend_list(index.by_node_guid, *this, [](const Resident& resident) {
-    return Entry{rank_of(resident.node->node_guid()), resident.node->number_of(0), resident.ref};
-  });
+  amend_list(index.by_node_guid, *this, node_entry);
   amend_list(index.routers, *this, [&](const Resident& resident) {
     const bool is_router = resident.node->info.get(NodeInfo::kNodeType) == NodeType::kRouter;
     return is_router ? port_entry(resident) : std::nullopt;
@@ -95,12 +105,18 @@ NodeRef Directory::by_lid(Lid lid) const {
 }
 
 NodeRef Directory::by_port_guid(Guid guid) const {
-  const auto ports = in_port_order();
-  const std::uint64_t rank = rank_of(guid);
-  const auto found = std::partition_point(ports.begin(), ports.end(),
-                                          [rank](const Entry& entry) { return entry.rank < rank; });
-  return found != ports.end() && found->rank == rank ? found->node : NodeRef{};
+  const auto found = from_guid(in_port_order(), guid);
+  return !found.empty() && found.front().rank == rank_of(guid) ? found.front().node : NodeRef{};
 }
+
+std::span<const Directory::Entry> Directory::by_node_guid(Guid guid) const {
+  const auto found = from_guid(in_node_order(), guid);
+  std::size_t count = 0;
+  while (count < found.size() && found[count].rank == rank_of(guid)) ++count;
+  return found.first(count);
+}
+
+Directory::Entry Directory::entry_of(NodeRef ref) const { return node_entry(share(ref)); }
 
 bool Directory::is_local(Gid gid) const {
   constexpr std::uint64_t kLinkLocalTopBits = 0xFE80 >> 6;

@@ -39,6 +39,12 @@ class Directory {
   }
   NodeRef by_lid(Lid lid) const;
   NodeRef by_port_guid(Guid guid) const;
+  /// A switch, or the ports of an adapter.
+  std::span<const Entry> by_node_guid(Guid guid) const;
+  /// A port with this GUID has been given a LID, though it may be away now.
+  bool remembers(Guid guid) const { return view_->lid_book && view_->lid_book->contains(guid); }
+  /// Its entry in `in_node_order`.
+  Entry entry_of(NodeRef ref) const;
 
   std::span<const Entry> in_node_order() const { return index_->by_node_guid; }
   std::span<const Entry> in_port_order() const { return index_->by_port_guid; }

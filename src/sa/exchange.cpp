@@ -7,10 +7,8 @@ namespace {
 
 constexpr std::size_t kLargeTable = std::size_t{256} << 10;
 
-constexpr SecretKey kWellKnownSaKey{1};
-
 /// Up to 3.2.1 OpenSM wrote the 1 in host order, and sites have kept that value for their tools.
-constexpr SecretKey kSwappedWellKnownSaKey{std::uint64_t{1} << 56};
+constexpr SecretKey kSwappedWellKnownKey{std::uint64_t{1} << 56};
 
 SaHeader response_header(const Request& request) {
   SaHeader header;
@@ -29,7 +27,7 @@ std::optional<Trust> trust_in(const Request& request, const Options& options) {
   const SecretKey key = request.header.get(SaHeader::kSmKey);
   if (key == SecretKey{0}) return Trust::kNone;
   if (key != options.keys.sa_key) return std::nullopt;
-  const bool is_well_known = key == kWellKnownSaKey || key == kSwappedWellKnownSaKey;
+  const bool is_well_known = key == kWellKnownKey || key == kSwappedWellKnownKey;
   return is_well_known ? Trust::kWellKnownKey : Trust::kSecretKey;
 }
 
@@ -43,10 +41,8 @@ Exchange::Exchange(const Request& request, DirectoryPtr directory, Trust trust, 
   buffer_.resize(SaHeader::kSize);
 }
 
-bool Exchange::speaks_for(const Node& node) const {
-  const bool may_stand_in =
-      trust_ == Trust::kSecretKey || !directory_->options().sa.check_sgid_spoofing;
-  return &node == asker_ || (may_stand_in && sees(node));
+bool Exchange::may_stand_in() const {
+  return trust_ == Trust::kSecretKey || !directory_->options().sa.check_sgid_spoofing;
 }
 
 void Exchange::append(std::span<const std::uint8_t> record) {

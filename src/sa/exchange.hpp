@@ -42,8 +42,12 @@ class Exchange {
   const Node& asker() const { return *asker_; }
   bool sees(const Port& port) const { return sees_all_ || can_see(asker_->end_port(), port); }
   bool sees(const Node& node) const { return sees(node.end_port()); }
+  /// Whether the requester may act for other ports.
+  bool may_stand_in() const;
   /// Whether the requester may change what belongs to `node`.
-  bool speaks_for(const Node& node) const;
+  bool speaks_for(const Node& node) const {
+    return &node == asker_ || (may_stand_in() && sees(node));
+  }
 
   template <class Record>
   void add(const Record& record) {
@@ -55,6 +59,9 @@ class Exchange {
     if (matches(record)) add(record);
   }
   void refuse(std::uint16_t status) { status_ = status; }
+  /// The answer needs something that is on its way, so the request is to be served again.
+  void postpone() { is_postponed_ = true; }
+  bool is_postponed() const { return is_postponed_; }
   /// A refusal carries the request's record, or else this one.
   template <class Record>
   void echo(const Record& record) {
@@ -101,6 +108,7 @@ class Exchange {
   std::size_t stride_ = 0;
   std::size_t effort_ = 0;
   std::uint16_t status_ = mad_status::kOk;
+  bool is_postponed_ = false;
   std::function<bool(Exchange&)> rest_;
 };
 

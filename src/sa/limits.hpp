@@ -6,7 +6,8 @@
 /// Everything that hosts can make the SA hold or do has a bound here. docs/sa.md lists them.
 namespace weft::sa::limits {
 
-/// Requests in each of the three backlogs. When one is full, a source still gets its reserve.
+/// MADs of requests in each of the three backlogs. When one is full, a source still gets its
+/// reserve.
 inline constexpr std::size_t kWaiting = 65'536;
 inline constexpr std::size_t kWaitingPerSource = 16'384;
 inline constexpr std::size_t kReservePerSource = 2;
@@ -15,6 +16,7 @@ inline constexpr std::chrono::seconds kPatience{4};
 
 /// Requests from ports that the next view may show.
 inline constexpr std::size_t kEarly = 32'768;
+inline constexpr std::size_t kEarlyPerLid = 64;
 
 inline constexpr std::size_t kTableBytes = std::size_t{32} << 20;
 inline constexpr std::size_t kTablesAtOnce = 8;
@@ -22,13 +24,33 @@ inline constexpr std::size_t kTablesAtOnce = 8;
 inline constexpr std::size_t kEffortPerSlice = 2'048;
 inline constexpr std::size_t kEffortPerRequest = std::size_t{1} << 26;
 
+/// A search keeps its view alive, however many have been published since.
+inline constexpr std::chrono::seconds kSearchTime{10};
+
+/// Tables that the kernel may still be sending. Another is sent while the sums are below these.
+inline constexpr std::size_t kTransfers = 4'096;
+inline constexpr std::size_t kTransferBytes = std::size_t{256} << 20;
+inline constexpr std::size_t kTransfersPerSource = 32;
+inline constexpr std::size_t kTransferBytesPerSource = std::size_t{16} << 20;
+/// When the total is reached, a source that has no table on its way still gets one of this size.
+inline constexpr std::size_t kReserveTableBytes = 4'096;
+inline constexpr std::chrono::milliseconds kTransferTestPause{2};
+
 inline constexpr std::size_t kServices = 131'072;
 inline constexpr std::size_t kServicesPerPort = 256;
 inline constexpr std::size_t kSubscriptions = 262'144;
 inline constexpr std::size_t kSubscriptionsPerPort = 128;
 
-inline constexpr std::size_t kWaitingNotices = 65'536;
-inline constexpr std::size_t kReportsPerTick = 64;
+/// Events whose subscribers have yet to be found.
+inline constexpr std::size_t kPortEvents = 65'536;
+inline constexpr std::size_t kEventsPerPort = 1'024;
+inline constexpr std::size_t kGroupEvents = 32'768;
+inline constexpr std::size_t kSubscribersPerTick = 64;
 inline constexpr std::chrono::milliseconds kReportTick{2};
+
+inline constexpr std::size_t kWaitingReports = 262'144;
+inline constexpr std::size_t kWaitingReportsPerPort = 16'384;
+inline constexpr std::size_t kUnansweredReports = 4'096;
+inline constexpr std::size_t kUnansweredReportsPerPort = 32;
 
 }  // namespace weft::sa::limits

@@ -127,19 +127,13 @@ class PathChoice {
 
   /// The key asked for, or else the source's key for the lowest partition that will do.
   std::optional<PKey> choose_pkey() const {
-    const auto will_do = [this](PKey key) {
-      return can_talk_in(from_.end_port(), to_.end_port(), key) &&
-             (level_ == nullptr || level_->allows(key));
-    };
     if (const auto key = given(path_component::kPKey, PathRecord::kPKey)) {
-      return will_do(*key) ? key : std::nullopt;
+      const bool will_do = can_talk_in(from_.end_port(), to_.end_port(), *key) &&
+                           (level_ == nullptr || level_->allows(*key));
+      return will_do ? key : std::nullopt;
     }
-    std::optional<PKey> lowest;
-    for (const PKey key : pkeys_of(from_.end_port())) {
-      if (is_empty(key) || (lowest && partition_of(*lowest) <= partition_of(key))) continue;
-      if (will_do(key)) lowest = key;
-    }
-    return lowest ? membership(from_.end_port(), *lowest) : std::nullopt;
+    const auto lowest = lowest_shared_partition(from_.end_port(), to_.end_port(), level_);
+    return lowest ? membership(from_.end_port(), limited_key(*lowest)) : std::nullopt;
   }
 
   /// An engine's lane comes before any policy, since another lane could deadlock.

@@ -124,9 +124,16 @@ struct PathSearch {
   }
 };
 
-NodeRef first_visible_router(const Exchange& exchange) {
-  for (const Directory::Entry& router : exchange.directory().routers()) {
-    if (exchange.sees(exchange.directory().node(router.node))) return router.node;
+/// The first router that is there and visible, of those that the routes name for a foreign prefix.
+NodeRef router_to(const Exchange& exchange, std::uint64_t prefix) {
+  const Directory& directory = exchange.directory();
+  for (const PrefixRoute& route : directory.options().sa.prefix_routes) {
+    if (route.prefix != 0 && route.prefix != prefix) continue;
+    for (const Directory::Entry& entry : directory.routers()) {
+      const Node& router = directory.node(entry.node);
+      const bool is_named = route.router == Guid{} || route.router == router.port_guid();
+      if (is_named && exchange.sees(router)) return entry.node;
+    }
   }
   return {};
 }
@@ -142,7 +149,7 @@ std::optional<EndCursor> end_named(Exchange& exchange, const Aliases& aliases, b
   if (exchange.asks_by(is_source ? part::kSourceGid : part::kDestinationGid)) {
     gid = (is_source ? PathRecord::kSourceGid : PathRecord::kDestinationGid).of(asked);
     const bool is_routed = !is_source && !directory.is_local(*gid);
-    port = is_routed ? first_visible_router(exchange) : aliases.owner_of(directory, *gid);
+    port = is_routed ? router_to(exchange, gid->prefix) : aliases.owner_of(directory, *gid);
     if (!port || !exchange.sees(directory.node(port))) return std::nullopt;
     if (!is_source && !is_routed) gid = directory.gid_of(gid->guid);
   }
@@ -205,6 +212,17 @@ void add_multicast_path(Exchange& exchange, const Aliases& aliases,
   if (mgid::scope(Group::kMgid.of(group)) != mgid::kLinkLocal)
     path.set(PathRecord::kHopLimit, 0xFF);
   exchange.add(path);
+}
+
+/// Zero if the request ends before it.
+Gid multipath_gid(const Request& request, unsigned index) {
+  if (index < MultiPathRecord::kGidsInOneMad) {
+    return MultiPathRecord::gid(index).of(MultiPathRecord::from(request.data));
+  }
+  const std::size_t start = (index - MultiPathRecord::kGidsInOneMad) * sizeof(Gid);
+  if (start + sizeof(Gid) > request.overflow.size()) return {};
+  return GidField<MultiPathRecord>{0}.of(
+      MultiPathRecord::from(std::span{request.overflow}.subspan(start, sizeof(Gid))));
 }
 
 /// Tries every pair of ports before a second pair of LIDs, and pairs that share no port first,
@@ -271,18 +289,18 @@ void list_multipaths(Exchange& exchange, const Aliases& aliases) {
   if (source_count == 0 || gid_count == source_count) {
     return exchange.refuse(sa_status::kInvalidRequest);
   }
-  if (gid_count > MultiPathRecord::kMaxGids) return exchange.refuse(sa_status::kNoResources);
 
   const Directory& directory = exchange.directory();
   MultiPathSearch search{.request = request, .missing = request.path_count_or(kMostPaths)};
   for (unsigned index = 0; index < gid_count; ++index) {
-    const Gid gid = MultiPathRecord::gid(index).of(asked);
+    const Gid gid = multipath_gid(exchange.request(), index);
     const NodeRef port = aliases.owner_of(directory, gid);
     if (!port || !exchange.sees(directory.node(port)))
       return exchange.refuse(sa_status::kInvalidGid);
     (index < source_count ? search.sources : search.destinations)
         .push_back(whole_port(directory, port, directory.gid_of(gid.guid)));
   }
+  exchange.spend(gid_count);
   exchange.search(std::move(search));
 }
 

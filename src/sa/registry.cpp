@@ -51,14 +51,16 @@ Registry::Registry(SaSurroundings surroundings, BlockWriter& writer, MulticastAc
               },
       }},
       services_{surroundings.loop, aliases_},
-      reporter_{surroundings.loop, surroundings.port, subscriptions_, directory_, tallies.reports} {
-}
+      switch_keys_{surroundings.loop, surroundings.reactor, writer},
+      outbox_{surroundings.loop, surroundings.port, tallies.reports},
+      reporter_{surroundings.loop, outbox_, subscriptions_, directory_} {}
 
 void Registry::on_view(const SubnetViewPtr& view) {
   if (view->is_master() && view->routes) {
     directory_ = std::make_shared<const Directory>(view, directory_.get());
     for (const Directory::Resident& port : directory_->departures()) {
       subscriptions_.forget(port.node->port_guid());
+      outbox_.forget(port.node->port_guid());
       aliases_.forget(port);
       reporter_.report_port(port.node, port.node->port_guid(), false);
     }
@@ -71,6 +73,8 @@ void Registry::on_view(const SubnetViewPtr& view) {
     aliases_.clear();
     services_.clear();
     subscriptions_.clear();
+    switch_keys_.clear();
+    outbox_.clear();
     reporter_.clear();
   }
   count();
@@ -122,7 +126,7 @@ void Registry::look_up(Exchange& exchange) {
     case SaAttribute::kMftRecord:
       return list_mft_blocks(exchange, multicast_.fresh_snapshot().read());
     case SaAttribute::kPKeyTableRecord:
-      return list_pkey_blocks(exchange);
+      return list_pkey_blocks(exchange, switch_keys_);
     case SaAttribute::kSlToVlRecord:
       return list_sl_to_vl_tables(exchange);
     case SaAttribute::kVlArbitrationRecord:

@@ -4,6 +4,7 @@
 #include "sa/reporter.hpp"
 #include "sa/services.hpp"
 #include "sa/subscriptions.hpp"
+#include "sa/switch_keys.hpp"
 #include "weft/sa/administrator.hpp"
 
 namespace weft::sa {
@@ -19,6 +20,7 @@ class Registry {
   /// Null while the SA must be silent.
   const DirectoryPtr& directory() const { return directory_; }
   Reporter& reporter() { return reporter_; }
+  Outbox& outbox() { return outbox_; }
 
   /// False if the request's global route header names a port other than the one that sent it.
   bool is_genuine(const Request& request) const;
@@ -37,6 +39,8 @@ class Registry {
   Aliases aliases_;
   Services services_;
   Subscriptions subscriptions_;
+  SwitchKeys switch_keys_;
+  Outbox outbox_;
   Reporter reporter_;
 };
 

@@ -1,14 +1,37 @@
 #include "sa/reporter.hpp"
 
+#include <utility>
+
 namespace weft::sa {
 
-Reporter::Reporter(EventLoop& loop, MadPort& port, const Subscriptions& subscriptions,
-                   const DirectoryPtr& directory, Tally& sent)
-    : port_{port},
+namespace {
+
+ReportedNotice as_reported(const Event& event, Trust trust) {
+  Notice notice = event.notice;
+  // The wrong key for one port may be the right one for another.
+  if (notice.get(Notice::kTrapNumber) == TrapNumber::kBadMKey && trust != Trust::kSecretKey) {
+    notice.set(Notice::kOffendingMKey, SecretKey{});
+  }
+  ReportedNotice reported;
+  ReportedNotice::kNotice.put(reported, notice.bytes);
+  ReportedNotice::kIssuer.put(reported, event.issuer);
+  return reported;
+}
+
+/// Generic traps below 128 are the manager's. From a device, one would be a lie about another port.
+bool only_managers_issue(const Notice& notice) {
+  return notice.get(Notice::kIsGeneric) &&
+         notice.get(Notice::kTrapNumber) < TrapNumber::kLinkStateChange;
+}
+
+}  // namespace
+
+Reporter::Reporter(EventLoop& loop, Outbox& outbox, const Subscriptions& subscriptions,
+                   const DirectoryPtr& directory)
+    : outbox_{outbox},
       subscriptions_{subscriptions},
       directory_{directory},
-      sent_{sent},
-      pace_{loop.make_timer([this] { send_some(); })} {}
+      pace_{loop.make_timer([this] { offer_some(); })} {}
 
 void Reporter::report_port(const std::shared_ptr<const Node>& port, Guid guid, bool is_in_service) {
   if (!directory_) return;
@@ -24,11 +47,11 @@ void Reporter::report_group(Gid mgid, PKey partition, bool created) {
 
 void Reporter::report_trap(const Notice& notice, Gid issuer) {
   const NodeRef port = directory_ ? directory_->by_port_guid(issuer.guid) : NodeRef{};
-  if (port)
-    queue({.notice = notice,
-           .issuer = issuer,
-           .subject = issuer,
-           .port = directory_->share(port).node});
+  if (!port || only_managers_issue(notice)) return;
+  queue({.notice = notice,
+         .issuer = issuer,
+         .subject = issuer,
+         .port = directory_->share(port).node});
 }
 
 void Reporter::report_own(TrapNumber trap, Event event) {
@@ -48,58 +71,66 @@ void Reporter::report_own(TrapNumber trap, Event event) {
 }
 
 void Reporter::queue(Event event) {
-  if (subscriptions_.all().empty() || events_.size() >= limits::kWaitingNotices) return;
-  events_.push_back(std::move(event));
+  if (subscriptions_.all().empty()) return;
+  if (!event.port) {
+    if (group_events_.size() < limits::kGroupEvents) group_events_.push_back(std::move(event));
+  } else if (port_events_.size() < limits::kPortEvents) {
+    std::size_t& waiting = waiting_by_port_[event.port->port_guid()];
+    // A port that has used up its share is still reported as gone.
+    const bool is_own =
+        event.subject.guid == event.port->port_guid() && only_managers_issue(event.notice);
+    if (waiting >= limits::kEventsPerPort && !is_own) return;
+    ++waiting;
+    port_events_.push_back(std::move(event));
+  }
   if (!pace_->is_set()) pace_->fire_after(Duration{});
 }
 
-void Reporter::send_some() {
-  const Subscriptions::Table& all = subscriptions_.all();
-  auto held = all.lower_bound(next_);
-  std::size_t reports = 0;
-  for (std::size_t effort = 0;
-       effort < limits::kEffortPerSlice && reports < limits::kReportsPerTick; ++effort) {
-    if (held == all.end() && !events_.empty()) {
-      events_.pop_front();
-      held = all.begin();
-      continue;
-    }
-    if (events_.empty()) break;
-    if (held->second.wants(events_.front(), *directory_)) {
-      send(events_.front(), held->second);
-      ++reports;
-    }
-    ++held;
+std::optional<Event> Reporter::take_event() {
+  is_groups_turn_ = port_events_.empty() || (!is_groups_turn_ && !group_events_.empty());
+  std::deque<Event>& events = is_groups_turn_ ? group_events_ : port_events_;
+  if (events.empty()) return std::nullopt;
+  Event event = std::move(events.front());
+  events.pop_front();
+  if (event.port && --waiting_by_port_[event.port->port_guid()] == 0) {
+    waiting_by_port_.erase(event.port->port_guid());
   }
-  if (held == all.end() && !events_.empty()) events_.pop_front();
-  next_ = held != all.end() && !events_.empty() ? held->first : Subscriptions::Name{};
-  if (!events_.empty()) pace_->fire_after(limits::kReportTick);
+  return event;
 }
 
-void Reporter::send(const Event& event, const Subscription& subscription) {
-  Notice notice = event.notice;
-  // The wrong key for one port may be the right one for another.
-  if (notice.get(Notice::kTrapNumber) == TrapNumber::kBadMKey &&
-      subscription.trust != Trust::kSecretKey) {
-    notice.set(Notice::kOffendingMKey, SecretKey{});
+void Reporter::offer_some() {
+  const Subscriptions::Table& all = subscriptions_.all();
+  auto held = all.lower_bound(next_);
+  // Ports are counted and not Reports, so that one with many subscriptions slows only itself.
+  std::size_t ports = 0;
+  Guid last_port;
+  for (std::size_t effort = 0;
+       effort < limits::kEffortPerSlice && ports < limits::kSubscribersPerTick; ++effort) {
+    if (!current_ || held == all.end()) {
+      current_ = take_event();
+      if (!current_) return;
+      held = all.begin();
+      last_port = Guid{};
+      continue;
+    }
+    const auto& [name, subscription] = *held++;
+    if (!subscription.wants(*current_, *directory_)) continue;
+    outbox_.add(name.first, as_reported(*current_, subscription.trust), subscription.address);
+    if (std::exchange(last_port, name.first) != name.first) ++ports;
   }
-  ReportedNotice reported;
-  ReportedNotice::kNotice.put(reported, notice.bytes);
-  ReportedNotice::kIssuer.put(reported, event.issuer);
-
-  Mad mad = Mad::from(SaHeader::request(Method::kReport, SaAttribute::kNotice)
-                          .set(SaHeader::kTransactionId, ++transaction_)
-                          .set(SaHeader::kAttributeOffset, ReportedNotice::kSize / 8)
-                          .bytes);
-  std::copy(reported.bytes.begin(), reported.bytes.end(), mad.bytes.begin() + SaHeader::kSize);
-  if (port_.send(mad.bytes, subscription.address,
-                 {.timeout = std::chrono::seconds{1}, .retries = 2}))
-    sent_.add();
+  if (held == all.end()) {
+    current_.reset();
+  } else {
+    next_ = held->first;
+  }
+  pace_->fire_after(limits::kReportTick);
 }
 
 void Reporter::clear() {
-  events_.clear();
-  next_ = {};
+  port_events_.clear();
+  group_events_.clear();
+  waiting_by_port_.clear();
+  current_.reset();
   pace_->cancel();
 }
 

@@ -1,18 +1,19 @@
 #pragma once
 
 #include <deque>
+#include <map>
 
+#include "sa/outbox.hpp"
 #include "sa/subscriptions.hpp"
-#include "sa/tally.hpp"
 
 namespace weft::sa {
 
-/// Tells subscribers of events, in order and at a pace that leaves room for answers.
+/// Finds the subscribers of each event, in order and at a pace that leaves room for answers.
 class Reporter {
  public:
   /// `directory` is whichever is current, and null while the SA is silent.
-  Reporter(EventLoop& loop, MadPort& port, const Subscriptions& subscriptions,
-           const DirectoryPtr& directory, Tally& sent);
+  Reporter(EventLoop& loop, Outbox& outbox, const Subscriptions& subscriptions,
+           const DirectoryPtr& directory);
 
   void report_port(const std::shared_ptr<const Node>& port, Guid guid, bool is_in_service);
   void report_group(Gid mgid, PKey partition, bool created);
@@ -22,18 +23,21 @@ class Reporter {
  private:
   void report_own(TrapNumber trap, Event event);
   void queue(Event event);
-  void send_some();
-  void send(const Event& event, const Subscription& subscription);
+  std::optional<Event> take_event();
+  void offer_some();
 
-  MadPort& port_;
+  Outbox& outbox_;
   const Subscriptions& subscriptions_;
   const DirectoryPtr& directory_;
-  Tally& sent_;
   std::unique_ptr<Timer> pace_;
-  std::deque<Event> events_;
-  /// The first subscription that has not been offered the oldest event.
+  /// Any host can make events about groups without end, so those wait apart and take turns.
+  std::deque<Event> port_events_;
+  std::deque<Event> group_events_;
+  bool is_groups_turn_ = false;
+  std::map<Guid, std::size_t> waiting_by_port_;
+  std::optional<Event> current_;
+  /// The first subscription that has not been offered the current event.
   Subscriptions::Name next_;
-  std::uint32_t transaction_ = 0;
 };
 
 }  // namespace weft::sa

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "weft/wire/path_record.hpp"
+
 namespace weft::sa {
 namespace {
 
@@ -12,8 +14,10 @@ constexpr std::size_t kAnswersPerSourceAndTurn = 16;
 constexpr std::size_t kAnswersPerTurn = 256;
 
 constexpr std::size_t kLargestSpareBuffer = std::size_t{2} << 20;
-/// The kernel resends the segments of a table this often.
-constexpr std::uint32_t kSegmentRetries = 3;
+constexpr std::size_t kEffortPerTurn = 4 * limits::kEffortPerSlice;
+constexpr std::chrono::milliseconds kRetryPause{1};
+constexpr std::size_t kLongestOverflow =
+    (MultiPathRecord::kMaxGids - MultiPathRecord::kGidsInOneMad) * sizeof(Gid);
 
 bool expects_response(const SaHeader& header) {
   constexpr Method kSend{0x03};
@@ -30,30 +34,41 @@ Server::Server(SaSurroundings surroundings, Registry& registry, Tallies& tallies
     : loop_{surroundings.loop},
       port_{surroundings.port},
       registry_{registry},
-
       tallies_{tallies},
-      on_answer_{std::move(on_answer)} {
+      on_answer_{std::move(on_answer)},
+      retry_timer_{loop_.make_timer([this] {
+        retry_is_due_ = true;
+        ask_for_turn();
+      })} {
   port_.listen([this](const Arrival& arrival) { receive(arrival); });
 }
 
 void Server::on_view(const SubnetViewPtr& view) {
   registry_.on_view(view);
   if (!registry_.directory()) return;
+  early_counts_.clear();
   for (const Request& request : std::exchange(early_, {})) admit(request);
 }
 
 void Server::receive(const Arrival& arrival) {
   Request request{
       .header = SaHeader::from(arrival.bytes), .from = arrival.from, .arrived = loop_.now()};
-  // The kernel has done all there is to do about the fate of our Reports.
-  if (arrival.timed_out || request.method() == Method::kReportResponse) return;
+  if (arrival.timed_out) return;
+  if (request.method() == Method::kReportResponse) {
+    return registry_.outbox().on_response(request.header.get(SaHeader::kTransactionIdLow));
+  }
   tallies_.requests.add();
   if (arrival.bytes.size() < SaHeader::kSize || !expects_response(request.header)) {
     return tallies_.ignored.add();
   }
   const auto data = arrival.bytes.subspan(SaHeader::kSize);
   std::copy_n(data.begin(), std::min(data.size(), request.data.size()), request.data.begin());
-  admit(request);
+  if (request.method() == Method::kGetMulti && data.size() > request.data.size()) {
+    const auto rest = data.subspan(request.data.size());
+    const auto kept = rest.first(std::min(rest.size(), kLongestOverflow));
+    request.overflow.assign(kept.begin(), kept.end());
+  }
+  admit(std::move(request));
 }
 
 void Server::admit(Request request) {
@@ -73,25 +88,26 @@ void Server::admit(Request request) {
 }
 
 void Server::keep_for_next_view(const Request& request) {
-  early_.push_back(request);
-  while (!early_.empty() && (early_.size() > limits::kEarly ||
+  while (!early_.empty() && (early_.size() >= limits::kEarly ||
                              loop_.now() - early_.front().arrived > limits::kPatience)) {
+    --early_counts_[early_.front().from.lid];
     early_.pop_front();
     tallies_.ignored.add();
   }
+  std::size_t& count = early_counts_[request.from.lid];
+  if (count >= limits::kEarlyPerLid || !request.overflow.empty()) return tallies_.ignored.add();
+  ++count;
+  early_.push_back(request);
 }
 
 Backlog& Server::backlog_for(const Request& request) {
   return request.wants_table() ? tables_ : request.is_change() ? changes_ : lookups_;
 }
 
-bool Server::can_start_table() const {
-  return tables_.sources_ready() > 0 && tables_under_way_ < limits::kTablesAtOnce;
-}
-
 void Server::ask_for_turn() {
   const bool has_work = lookups_.sources_ready() > 0 || changes_.sources_ready() > 0 ||
-                        can_start_table() || !searches_.empty();
+                        tables_.sources_ready() > 0 || !searches_.empty() || retry_is_due_;
+  if (!held_back_.empty() && !retry_timer_->is_set()) retry_timer_->fire_after(kRetryPause);
   if (!has_work || std::exchange(turn_is_posted_, true)) return;
   loop_.post([this] { take_turn(); });
 }
@@ -99,6 +115,7 @@ void Server::ask_for_turn() {
 void Server::take_turn() {
   serve_some(lookups_);
   serve_some(changes_);
+  if (std::exchange(retry_is_due_, false)) serve_some_held_back();
   serve_some(tables_);
   resume_one_search();
   turn_is_posted_ = false;
@@ -109,11 +126,25 @@ void Server::serve_some(Backlog& backlog) {
   const std::size_t count =
       std::min(kAnswersPerTurn, kAnswersPerSourceAndTurn * backlog.sources_ready());
   std::size_t effort = 0;
-  for (std::size_t served = 0; served < count && effort < 4 * limits::kEffortPerSlice; ++served) {
-    if (&backlog == &tables_ && !can_start_table()) return;
+  for (std::size_t served = 0; served < count && effort < kEffortPerTurn; ++served) {
     const auto request = backlog.take();
     if (!request) return;
     effort += serve(*request);
+  }
+}
+
+void Server::serve_some_held_back() {
+  std::size_t effort = 0;
+  for (std::size_t left = std::min(held_back_.size(), kAnswersPerTurn);
+       left > 0 && effort < kEffortPerTurn && tables_under_way_ < limits::kTablesAtOnce; --left) {
+    Request request = std::move(held_back_.front());
+    held_back_.pop_front();
+    if (!request.wants_table() || loop_.now() - request.arrived > limits::kPatience ||
+        transfers_.room_for(request.source) == limits::kTableBytes) {
+      effort += serve(request);
+    } else {
+      held_back_.push_back(std::move(request));
+    }
   }
 }
 
@@ -130,7 +161,10 @@ std::size_t Server::serve(const Request& request) {
   Exchange exchange{request, directory, *trust, std::exchange(spare_buffer_, {})};
   registry_.serve(exchange);
   const std::size_t effort = exchange.effort();
-  if (exchange.is_searching()) {
+  if (exchange.is_postponed() || (exchange.is_searching() && request.wants_table() &&
+                                  tables_under_way_ >= limits::kTablesAtOnce)) {
+    hold_back(exchange);
+  } else if (exchange.is_searching()) {
     if (request.wants_table()) ++tables_under_way_;
     searches_.push_back(std::move(exchange));
   } else {
@@ -142,11 +176,14 @@ std::size_t Server::serve(const Request& request) {
 void Server::resume_one_search() {
   if (searches_.empty()) return;
   Exchange& exchange = searches_.front();
+  if (loop_.now() - exchange.request().arrived > limits::kSearchTime)
+    exchange.refuse(sa_status::kNoResources);
   if (registry_.directory()) exchange.resume();
   if (registry_.directory() && exchange.is_searching()) {
     return searches_.splice(searches_.end(), searches_, searches_.begin());
   }
   if (exchange.request().wants_table()) --tables_under_way_;
+  retry_is_due_ = !held_back_.empty();
   answer(exchange);
   searches_.pop_front();
 }
@@ -154,11 +191,13 @@ void Server::resume_one_search() {
 void Server::answer(Exchange& exchange) {
   const Request& request = exchange.request();
   const auto mad = exchange.seal();
+  const bool is_table = request.wants_table() && !exchange.is_refused();
   // Linux takes "busy" for a failure, but asks again after silence.
   if (!registry_.directory() || exchange.status() == mad_status::kBusy) {
     tallies_.ignored.add();
-  } else if (port_.send(mad, request.from,
-                        {.retries = request.wants_table() ? kSegmentRetries : 0})) {
+  } else if (is_table && mad.size() > transfers_.room_for(request.source)) {
+    return hold_back(exchange);
+  } else if (is_table ? transfers_.send(mad, request) : port_.send(mad, request.from, {})) {
     tallies_.answers.add();
     if (exchange.is_refused()) tallies_.refusals.add();
     if (on_answer_) on_answer_(loop_.now() - request.arrived);
@@ -167,6 +206,15 @@ void Server::answer(Exchange& exchange) {
     tallies_.repeats.add();
   }
   retire(request);
+  recycle(exchange);
+}
+
+void Server::hold_back(Exchange& exchange) {
+  held_back_.push_back(exchange.request());
+  recycle(exchange);
+}
+
+void Server::recycle(Exchange& exchange) {
   if (auto buffer = exchange.release(); buffer.size() <= kLargestSpareBuffer)
     spare_buffer_ = std::move(buffer);
 }

@@ -2,9 +2,11 @@
 
 #include <deque>
 #include <list>
+#include <unordered_map>
 
 #include "sa/backlog.hpp"
 #include "sa/registry.hpp"
+#include "sa/transfers.hpp"
 
 namespace weft::sa {
 
@@ -28,11 +30,13 @@ class Server {
   void ask_for_turn();
   void take_turn();
   void serve_some(Backlog& backlog);
-  bool can_start_table() const;
+  void serve_some_held_back();
   /// Returns the effort that it took.
   std::size_t serve(const Request& request);
   void resume_one_search();
   void answer(Exchange& exchange);
+  void hold_back(Exchange& exchange);
+  void recycle(Exchange& exchange);
   void retire(const Request& request);
 
   EventLoop& loop_;
@@ -46,6 +50,13 @@ class Server {
   Backlog tables_{1};
   /// A host asks as soon as its port is Active, which is a moment before a view shows it.
   std::deque<Request> early_;
+  std::unordered_map<Lid, std::size_t> early_counts_;
+  /// Requests that must be served again: a table that found no place among the searches or no room
+  /// in the kernel, or an answer that was postponed. They stay taken from their backlogs.
+  std::deque<Request> held_back_;
+  std::unique_ptr<Timer> retry_timer_;
+  bool retry_is_due_ = false;
+  Transfers transfers_{loop_, port_};
   std::list<Exchange> searches_;
   std::size_t tables_under_way_ = 0;
   Exchange::Buffer spare_buffer_;

@@ -7,7 +7,7 @@ namespace weft::sa {
 Services::Name Services::name_of(const ServiceRecord& record) {
   const PKey key = record.get(ServiceRecord::kPKey);
   return {record.get(ServiceRecord::kId), ServiceRecord::kGid.of(record),
-          is_empty(key) ? kDefaultPKeyFull : key};
+          is_empty_slot(key) ? kDefaultPKeyFull : key};
 }
 
 /// The prefix does not count: some clients leave it zero.
@@ -18,18 +18,22 @@ NodeRef Services::port_of(const Directory& directory, const Name& name) const {
 bool Services::is_visible(const Exchange& exchange, const Name& name) const {
   const Directory& directory = exchange.directory();
   const NodeRef port = port_of(directory, name);
-  return membership(exchange.asker().end_port(), name.pkey) &&
-         (!port || exchange.sees(directory.node(port)));
+  const auto own_key = membership(exchange.asker().end_port(), name.pkey);
+  if (!own_key || is_multicast(name.gid)) return own_key.has_value();
+  // Only a full member was sure to see a port that is now away.
+  return port ? exchange.sees(directory.node(port)) : own_key == full_key(partition_of(name.pkey));
 }
 
-/// A port's services are its own. Those at any other GID belong to whoever came first.
+/// A port's services are its own, even while it is away. Those at a group's GID belong to whoever
+/// came first, for as long as that one is there.
 bool Services::may_change(const Exchange& exchange, const Name& name) const {
   const Directory& directory = exchange.directory();
   NodeRef owner = port_of(directory, name);
   if (const auto held = services_.find(name); !owner && held != services_.end()) {
     owner = directory.by_port_guid(held->second.registrant);
   }
-  return !owner || exchange.speaks_for(directory.node(owner));
+  if (owner) return exchange.speaks_for(directory.node(owner));
+  return is_multicast(name.gid) || exchange.may_stand_in();
 }
 
 ServiceRecord Services::as_shown(const Exchange& exchange, const Service& service) const {

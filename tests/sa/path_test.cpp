@@ -194,6 +194,16 @@ TEST_F(SaPaths, AForeignPrefixLeadsToARouter) {
   EXPECT_EQ(routed.get(PathRecord::kDestinationLid), lid(router));
   EXPECT_EQ(PathRecord::kDestinationGid.of(routed), foreign);
   EXPECT_EQ(routed.get(PathRecord::kHopLimit), 255);
+
+  const NodeRef second = fabric.add_router("second");
+  fabric.link(second, left);
+  options.sa.prefix_routes = {
+      {0x2002, gid(router).guid}, {foreign.prefix, Guid{0xDEAD}}, {0, gid(second).guid}};
+  publish();
+  EXPECT_EQ(ask(bert, request).record<PathRecord>().get(PathRecord::kDestinationLid), lid(second));
+  options.sa.prefix_routes.pop_back();
+  publish();
+  EXPECT_EQ(ask(bert, request).status(), sa_status::kNoRecords);
 }
 
 TEST_F(SaPaths, MultiPathSpreadsOverPorts) {
@@ -218,8 +228,29 @@ TEST_F(SaPaths, MultiPathSpreadsOverPorts) {
   EXPECT_EQ(multi(0).status(), sa_status::kInsufficientComponents);
   asked.set(MultiPathRecord::kDestinationCount, 3);
   EXPECT_EQ(multi(MultiPathRecord::kCountComponents).status(), sa_status::kInvalidGid);
-  asked.set(MultiPathRecord::kDestinationCount, 255);
-  EXPECT_EQ(multi(MultiPathRecord::kCountComponents).status(), sa_status::kNoResources);
+}
+
+TEST_F(SaPaths, MultiPathTakesGidsFromFurtherSegments) {
+  publish();
+  const auto asked = MultiPathRecord{}
+                         .set(MultiPathRecord::kSourceCount, 1)
+                         .set(MultiPathRecord::kDestinationCount, 100);
+  const Mad first = mad_for({Method::kGetMulti, SaAttribute::kMultiPathRecord,
+                             MultiPathRecord::kCountComponents, asked.bytes});
+  std::vector<std::uint8_t> message(first.bytes.begin(),
+                                    first.bytes.begin() + SaHeader::kSize + 24);
+  for (unsigned index = 0; index <= 100; ++index) {
+    PathRecord holder;
+    GidField<PathRecord>{0}.put(holder, gid(index == 0 ? anna : index < 100 ? cleo : dirk));
+    message.insert(message.end(), holder.bytes.begin(), holder.bytes.begin() + sizeof(Gid));
+  }
+  deliver(message, {.lid = lid(anna)});
+  deliver(std::span{message}.first(message.size() - 1), {.lid = lid(bert)});
+  clock.run_for(1s);
+  ASSERT_EQ(sent.size(), 2U);
+  ASSERT_EQ(sent[0].count(), 100U);
+  EXPECT_EQ(sent[0].record<PathRecord>(99).get(PathRecord::kDestinationLid), lid(dirk));
+  EXPECT_EQ(sent[1].status(), sa_status::kInvalidGid);
 }
 
 }  // namespace

@@ -114,7 +114,7 @@ TEST_F(SaRecords, AnotherPartitionIsInvisible) {
   publish();
   EXPECT_EQ(table(anna, SaAttribute::kNodeRecord).count(), 7U);
   EXPECT_EQ(table(bert, SaAttribute::kNodeRecord).count(), 6U);
-  EXPECT_EQ(table(dirk, SaAttribute::kLinkRecord).count(), 8U);
+  EXPECT_EQ(table(dirk, SaAttribute::kLinkRecord).count(), 6U);
   const NodeRecord about_bert = NodeRecord{}.set(NodeRecord::kLid, lid(bert));
   for (const SaAttribute attribute :
        {SaAttribute::kNodeRecord, SaAttribute::kPortInfoRecord, SaAttribute::kLinkRecord,
@@ -154,6 +154,28 @@ TEST_F(SaRecords, OnlyASecretKeyShowsAnMKey) {
   publish();
   EXPECT_EQ(shown(kSecret), kMKey.value());
   EXPECT_EQ(port(kWellKnown, component(0)).status(), -1);
+}
+
+TEST_F(SaRecords, KeysOfPortsThatEnforceNothingAreReadOnDemand) {
+  fabric.edit(spine).switch_info.set(SwitchInfo::kPartitionEnforcementCap, 40);
+  publish();
+  EXPECT_EQ(pkey_reads, 0U);
+  const auto of_spine = PKeyTableRecord{}.set(PKeyTableRecord::kLid, lid(spine));
+  const Ask request{Method::kGetTable, SaAttribute::kPKeyTableRecord, 1, of_spine.bytes,
+                    kWellKnown};
+  for (int twice = 0; twice < 2; ++twice) {
+    const Sent answer = ask(bert, request);
+    ASSERT_EQ(answer.count(), 5U);
+    EXPECT_EQ(answer.record<PKeyTableRecord>(4).get(PKeyTableRecord::kBlock), 1);
+    EXPECT_EQ(PKeyTableRecord::kTable.of(answer.record<PKeyTableRecord>(4))[1], 2);
+    EXPECT_EQ(pkey_reads, 4U);
+  }
+  clock.run_for(61s);
+  switches_answer = false;
+  tell(bert, request);
+  clock.run_for(2s);
+  ASSERT_EQ(sent.size(), 3U);
+  EXPECT_EQ(sent.back().count(), 1U) << "port 0 alone";
 }
 
 }  // namespace

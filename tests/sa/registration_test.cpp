@@ -299,5 +299,57 @@ TEST_F(SaRegistrations, AStandbyForgetsThem) {
   EXPECT_EQ(table(bert, SaAttribute::kInformInfoRecord).count(), 0U);
 }
 
+TEST_F(SaRegistrations, WhatAnAbsentPortOwnsStaysItsOwn) {
+  const Guid away = gid(dirk).guid;
+  ASSERT_EQ(service(dirk, Method::kSet, dirk, 1).status(), 0);
+  const auto held = table(bert, SaAttribute::kServiceRecord).record<ServiceRecord>();
+  fabric.remove(dirk);
+  set_pkeys(cleo, {PKey{0x7FFF}});
+  options.keys.sa_key = kSecret;
+  publish();
+  const auto record =
+      GuidInfoRecord{}.set(GuidInfoRecord::kLid, lid(bert)).set(GuidInfoRecord::guid(1), away);
+  const auto alias_given = [&](SecretKey key) {
+    return ask(bert, {Method::kSet, SaAttribute::kGuidInfoRecord, 0x23, record.bytes, key})
+        .record<GuidInfoRecord>()
+        .get(GuidInfoRecord::guid(1));
+  };
+  EXPECT_EQ(alias_given({}), Guid{});
+  EXPECT_EQ(ask(bert, {Method::kDelete, SaAttribute::kServiceRecord, 3, held.bytes}).status(),
+            sa_status::kDenied);
+  EXPECT_EQ(table(bert, SaAttribute::kServiceRecord).count(), 1U);
+  EXPECT_EQ(table(cleo, SaAttribute::kServiceRecord).count(), 0U) << "a limited member";
+  EXPECT_EQ(alias_given(kSecret), away);
+}
+
+TEST_F(SaRegistrations, ASilentSubscriberGetsOneReportAtATimeAndSlowsNobody) {
+  for (const NodeRef host : {bert, cleo})
+    ASSERT_EQ(subscribe(host, InformInfo::kAnyTrap).status(), 0);
+  deaf = {lid(bert)};
+  Notice trap = Notice{}.set(Notice::kIsGeneric, true);
+  sa.observer().on_trap(trap.set(Notice::kTrapNumber, TrapNumber::kPortOutOfService), gid(dirk));
+  EXPECT_EQ(reports(), Reports{}) << "a host may not announce another's departure";
+  trap.set(Notice::kTrapNumber, TrapNumber::kLocalChange);
+  for (int count = 0; count < 200; ++count) sa.observer().on_trap(trap, gid(dirk));
+  EXPECT_EQ(take_reports().size(), 201U);
+  deaf.clear();
+  clock.run_for(3s);
+  EXPECT_EQ(take_reports().size(), 199U);
+}
+
+TEST_F(SaRegistrations, OnePortsEventsCannotCrowdOutAnothers) {
+  ASSERT_EQ(subscribe(bert, InformInfo::kAnyTrap).status(), 0);
+  const Notice trap =
+      Notice{}.set(Notice::kIsGeneric, true).set(Notice::kTrapNumber, TrapNumber::kLocalChange);
+  for (std::size_t count = 0; count < sa::limits::kPortEvents; ++count)
+    sa.observer().on_trap(trap, gid(cleo));
+  const Guid gone = gid(dirk).guid;
+  fabric.remove(dirk);
+  publish();
+  const auto told = reports();
+  ASSERT_EQ(told.size(), sa::limits::kEventsPerPort + 1);
+  EXPECT_EQ(told.back(), std::tuple(lid(bert), 65, gone));
+}
+
 }  // namespace
 }  // namespace weft::sa_test

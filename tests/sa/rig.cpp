@@ -18,7 +18,7 @@ Rig::Rig()
       bert{fabric.add_host("bert")},
       cleo{fabric.add_host("cleo")},
       dirk{fabric.add_host("dirk")},
-      sa{{loop_, *this, loop_, workers_}, *this, [this](Duration wait) {
+      sa{{*this, *this, loop_, workers_}, *this, [this](Duration wait) {
            latencies.push_back(wait);
          }} {
   for (const auto& [one, other] : {std::pair{left, spine},
@@ -35,6 +35,7 @@ void Rig::publish() {
   for (const LidGrant& grant : assign_lids(fabric.current(), {}, options.lids).grants) {
     fabric.edit(grant.node).lid = grant.lid;
     fabric.edit(grant.node).lmc = grant.lmc;
+    (*lid_book_)[node(grant.node).port_guid()] = {grant.lid, grant.lid};
   }
   const auto pass = route(std::make_shared<const Topology>(fabric.snapshot()), options.routing);
   ASSERT_TRUE(pass) << pass.error().message;
@@ -50,6 +51,7 @@ void Rig::publish(RoutesPtr tables, SmState state) {
       .routes = routes,
       .options = std::make_shared<const Options>(options),
       .managers = {self},
+      .lid_book = lid_book_,
   }));
   clock.run_for(100ms);
 }
@@ -61,7 +63,7 @@ void Rig::set_pkeys(NodeRef host, const std::vector<PKey>& keys) {
   fabric.edit(port.peer).port(port.peer_port).pkeys = keys;
 }
 
-Mad Rig::mad_for(const Ask& ask) {
+Mad mad_for(const Ask& ask) {
   Mad mad = Mad::from(SaHeader::request(ask.method, ask.attribute)
                           .set(SaHeader::kTransactionId, ask.transaction)
                           .set(SaHeader::kModifier, ask.modifier)
@@ -112,8 +114,30 @@ std::vector<Sent> Rig::take_reports() {
 }
 
 bool Rig::send(std::span<const std::uint8_t> mad, const MadAddress& to, Delivery delivery) {
+  const auto header = SaHeader::from(mad);
+  const std::pair name{to.lid, header.get(SaHeader::kTransactionId)};
+  if (header.get(SaHeader::kIsResponse) && held_by_kernel.contains(name)) return false;
+  if (header.get(SaHeader::kStatus) == mad_status::kBusy) return true;  // the host drops it
+  if (deaf.contains(to.lid)) {
+    if (header.get(SaHeader::kRmppFlags) != 0) held_by_kernel[name] = mad.size();
+  } else if (header.get(SaHeader::kMethod) == Method::kReport) {
+    loop_.post_after(50us, [this, header, to] {
+      deliver(SaHeader{header}.set(SaHeader::kIsResponse, true).bytes, to);
+    });
+  }
   sent.push_back({{mad.begin(), mad.end()}, to, delivery});
   return true;
+}
+
+void Rig::read_pkey_blocks(NodeRef, std::span<const std::uint32_t> modifiers,
+                           const BlockReader& reader) {
+  pkey_reads += modifiers.size();
+  if (!switches_answer) return;
+  for (const std::uint32_t modifier : modifiers) {
+    loop_.post_after(3ms, [=] {
+      reader(modifier, {0x80, static_cast<std::uint8_t>(modifier >> 16)});
+    });
+  }
 }
 
 void Rig::want_block(NodeRef ref, AttributeId attribute, std::uint32_t modifier,

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <map>
+#include <set>
 
 #include "model/process.hpp"
 #include "weft/fabric/topology_edit.hpp"
@@ -32,6 +33,8 @@ struct Ask {
   std::uint64_t transaction = 0;
 };
 
+Mad mad_for(const Ask& ask);
+
 struct Sent {
   std::vector<std::uint8_t> bytes;
   MadAddress to;
@@ -53,7 +56,7 @@ struct Sent {
 /// An SA on a fake port, shown views that the test makes. At first they are of this fabric:
 ///
 ///     anna, bert -- left -- spine -- right -- cleo, dirk
-class Rig : public testing::Test, private MadPort, private BlockWriter {
+class Rig : public testing::Test, private MadPort, private BlockWriter, private EventLoop {
  protected:
   Rig();
   ~Rig() override { loop_.stop(); }
@@ -68,7 +71,6 @@ class Rig : public testing::Test, private MadPort, private BlockWriter {
   Lid lid(NodeRef ref) const { return node(ref).lid; }
   Gid gid(NodeRef ref) const { return {options.ports.subnet_prefix, node(ref).port_guid()}; }
 
-  static Mad mad_for(const Ask& ask);
   void deliver(std::span<const std::uint8_t> bytes, const MadAddress& from);
   /// Hands the SA a request, and returns its transaction ID.
   std::uint64_t tell(NodeRef from, Ask ask);
@@ -87,8 +89,20 @@ class Rig : public testing::Test, private MadPort, private BlockWriter {
   std::vector<Sent> sent;
   std::map<std::pair<NodeRef, std::uint32_t>, SmpData> guid_blocks;
   std::vector<Duration> latencies;
+  /// Hosts that acknowledge no table and answer no Report, and the tables that wait for them.
+  std::set<Lid> deaf;
+  std::map<std::pair<Lid, std::uint64_t>, std::size_t> held_by_kernel;
+  /// How far the SA's clock is ahead, since work takes no virtual time.
+  Duration loop_skew{};
+  std::size_t pkey_reads = 0;
+  bool switches_answer = true;
 
  private:
+  TimePoint now() const override { return loop_.now() + loop_skew; }
+  void post(Task task) override { loop_.post(std::move(task)); }
+  std::unique_ptr<Timer> make_timer(Task task) override {
+    return loop_.make_timer(std::move(task));
+  }
   void listen(Receiver receiver) override { receiver_ = std::move(receiver); }
   bool send(std::span<const std::uint8_t> mad, const MadAddress& to, Delivery delivery) override;
   void want_block(NodeRef ref, AttributeId attribute, std::uint32_t modifier,
@@ -97,6 +111,10 @@ class Rig : public testing::Test, private MadPort, private BlockWriter {
   void want_multicast_top(Lid) override {}
   void when_blocks_settle(Task task) override { loop_.post(std::move(task)); }
 
+  void read_pkey_blocks(NodeRef ref, std::span<const std::uint32_t> modifiers,
+                        const BlockReader& reader) override;
+
+  std::shared_ptr<LidBook> lid_book_ = std::make_shared<LidBook>();
   model::VirtualLoop loop_{clock};
   model::VirtualWorkers workers_{loop_, 1};
   Receiver receiver_;

@@ -160,5 +160,75 @@ TEST_F(SaServer, LargeTablesGiveWayAndKeepTheirView) {
   EXPECT_EQ(sent.at(3).count(), (ports - 1) * (ports - 1));
 }
 
+TEST_F(SaServer, TablesThatAreNeverAcknowledgedAreBoundedAndHonestOnesAreNot) {
+  namespace limits = sa::limits;
+  const auto hosts = grow(1, 140);
+  const Ask nodes{Method::kGetTable, SaAttribute::kNodeRecord};
+  const Ask managers{Method::kGetTable, SaAttribute::kSmInfoRecord};
+  deaf = {lid(bert)};
+  for (int count = 0; count < 500; ++count) {
+    for (const NodeRef host : {bert, cleo}) tell(host, managers);
+  }
+  clock.run_for(10ms);
+  EXPECT_EQ(held_by_kernel.size(), limits::kTransfersPerSource);
+  EXPECT_EQ(sent.size(), limits::kTransfersPerSource + 500);
+  EXPECT_EQ(path(bert, cleo).status(), 0);
+
+  for (const NodeRef host : hosts) {
+    deaf.insert(lid(host));
+    for (std::size_t count = 0; count < limits::kTransfersPerSource; ++count) tell(host, managers);
+  }
+  clock.run_for(100ms);
+  EXPECT_EQ(held_by_kernel.size(), limits::kTransfers);
+  EXPECT_EQ(ask(cleo, managers).count(), 1U) << "from the reserve";
+  const std::uint64_t large = tell(cleo, nodes);
+  clock.run_for(100ms);
+  EXPECT_EQ(place_of(large), sent.size());
+  deaf.clear();
+  held_by_kernel.clear();
+  clock.run_for(1s);
+  EXPECT_LT(place_of(large), sent.size());
+  EXPECT_EQ(sa.counters().answers, sa.counters().requests);
+}
+
+TEST_F(SaServer, UnacknowledgedBytesAreBoundedToo) {
+  const auto hosts = grow(1, 253);
+  deaf = {lid(bert)};
+  const auto of_leaf = SlToVlRecord{}.set(SlToVlRecord::kLid, lid(node(hosts[0]).end_port().peer));
+  for (int count = 0; count < 30; ++count)
+    tell(bert, {Method::kGetTable, SaAttribute::kSlToVlRecord, 1, of_leaf.bytes});
+  clock.run_for(5s);
+  const std::size_t each = held_by_kernel.begin()->second;
+  EXPECT_EQ(held_by_kernel.size(), sa::limits::kTransferBytesPerSource / each + 1);
+  EXPECT_EQ(sa.counters().shed, 30 - held_by_kernel.size());
+  EXPECT_EQ(sa.counters().waiting, 0U);
+}
+
+TEST_F(SaServer, LongSearchesHoldUpNoSmallTableAndEndInTime) {
+  const auto hosts = grow(1, 60);
+  for (std::size_t count = 0; count <= sa::limits::kTablesAtOnce; ++count)
+    tell(hosts[count], {Method::kGetTable, SaAttribute::kPathRecord});
+  const std::uint64_t small_table = tell(cleo, {Method::kGetTable, SaAttribute::kNodeRecord});
+  clock.run_for(1s);
+  EXPECT_EQ(place_of(small_table), 0U);
+  EXPECT_EQ(sent.size(), sa::limits::kTablesAtOnce + 2);
+
+  tell(bert, {Method::kGetTable, SaAttribute::kPathRecord});
+  clock.step(clock.now());
+
+  loop_skew = sa::limits::kSearchTime + 1s;
+  clock.run_for(1s);
+  EXPECT_EQ(sent.back().status(), sa_status::kNoResources);
+}
+
+TEST_F(SaServer, AnUnknownSourceCannotCrowdOutEarlyRequests) {
+  const std::size_t flood = sa::limits::kEarly + 1;
+  deliver(mad_for({}).bytes, {.lid = Lid{1}});
+  for (std::uint64_t count = 0; count < flood; ++count)
+    deliver(mad_for({.transaction = count}).bytes, {.lid = Lid{999}});
+  publish();
+  EXPECT_EQ(sent.size(), 1U);
+}
+
 }  // namespace
 }  // namespace weft::sa_test

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "weft/fabric/topology.hpp"
 #include "weft/reactor/event_loop.hpp"
@@ -28,6 +29,12 @@ class BlockWriter {
 
   /// Runs `task` once no wanted block is waiting or in flight.
   virtual void when_blocks_settle(Task task) = 0;
+
+  using BlockReader = std::function<void(std::uint32_t modifier, const SmpData& data)>;
+  /// Reads blocks of a switch's P_Key tables in the background. `reader` replaces the switch's
+  /// earlier one, and hears only of blocks that are answered.
+  virtual void read_pkey_blocks(NodeRef /*node*/, std::span<const std::uint32_t> /*modifiers*/,
+                                const BlockReader& /*reader*/) {}
 };
 
 }  // namespace weft

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "weft/config/options.hpp"
+#include "weft/fabric/stored_state.hpp"
 #include "weft/fabric/topology.hpp"
 #include "weft/routing/routes.hpp"
 #include "weft/wire/sm_info.hpp"
@@ -19,6 +20,8 @@ struct SubnetView {
   std::shared_ptr<const Options> options;
   /// This manager first, then the others that it has found. Their keys are zeroed.
   std::vector<SmInfo> managers;
+  /// Every port that has been given a LID, absent ones included. May be null.
+  std::shared_ptr<const LidBook> lid_book;
 
   bool is_master() const {
     return !managers.empty() && managers.front().get(SmInfo::kState) == SmState::kMaster;

@@ -22,6 +22,7 @@ struct NodeRecord : DeviceRecord<NodeRecord, 108> {
 
   static constexpr std::array kComponents{16, reserved(16), 8,  8,  8, 8,  64, 64,
                                           64, 16,           16, 32, 8, 24, 512};
+  static constexpr ComponentMask kNodeGuidComponent = component(7);
   static constexpr ComponentMask kPortGuidComponent = component(8);
 };
 
@@ -105,11 +106,9 @@ struct GuidInfoRecord : DeviceRecord<GuidInfoRecord, 72> {
 };
 
 struct PKeyTableRecord : DeviceRecord<PKeyTableRecord, 72> {
-  static constexpr unsigned kKeysPerBlock = 32;
-
   static constexpr At<std::uint16_t> kBlock{16, 16};
   static constexpr At<PortNum> kPort{32, 8};
-  static constexpr At<PKey> key(unsigned place) { return {64 + 16 * place, 16}; }
+  static constexpr BytesField<PKeyTableRecord, 64> kTable{8};
 
   static constexpr std::array kComponents{16, 16, 8, reserved(24), 512};
   static constexpr ComponentMask kPortComponents = component(2);

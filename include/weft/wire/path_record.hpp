@@ -45,9 +45,10 @@ inline constexpr ComponentMask kQosClass = component(14);
 inline constexpr ComponentMask kServiceLevel = component(15);
 }  // namespace path_component
 
-/// A request for paths between several GIDs: as many as one MAD holds.
+/// A request for paths between several GIDs. Those that do not fit here follow in further segments.
 struct MultiPathRecord : Layout<MultiPathRecord, SaHeader::kDataSize> {
-  static constexpr unsigned kMaxGids = 11;
+  static constexpr unsigned kGidsInOneMad = 11;
+  static constexpr unsigned kMaxGids = 2 * 255;
 
   static constexpr At<std::uint8_t> kServiceIdTop{104, 8};
   static constexpr At<std::uint8_t> kSourceCount{120, 8};
