@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Checks the SA with rdma-core's and OpenSM's own clients, on the fabric model.
 #
-#   check.sh BIN saquery          every record type must read the same under OpenSM and weftsm
+#   check.sh BIN saquery ARGS...  every record type must read the same under OpenSM and weftsm,
+#                                 both started with ARGS
 #   check.sh BIN osmtest ARGS...  makes an inventory, then runs osmtest with ARGS
 #
 # BIN holds weftsm and weftsim. With MANAGER=opensm, osmtest checks OpenSM instead.
@@ -18,7 +19,7 @@ client() { weftsim attach --at cleo -- "$@"; }
 
 start_manager() {
   weftsim run "$here/fabric.topo" --at anna --socket "$WEFTSIM_SOCKET" -- \
-    "$@" -s 0 -f "$1.log" -P "$here/partitions.conf" >"$1.out" 2>&1 &
+    "$1" -s 0 -f "$1.log" -P "$here/partitions.conf" "${@:2}" >"$1.out" 2>&1 &
   model=$!
   for _ in {1..600}; do
     if client saquery -t 100 -c >/dev/null 2>&1; then return; fi
@@ -33,32 +34,46 @@ stop_manager() {
   model=
 }
 
-# ActCount counts the manager's own SMPs. Weft sets no error thresholds on a switch's port 0, which
-# has no link. OpenSM sends a P_Key table's block number in host order, and saquery expects that.
-without_known_differences() {
-  awk '/^[A-Za-z0-9]+Record dump/ { pkeys = /^PKey/ }
-       /PortNum\./ { port0 = /\.(0x)?0$/ }
-       !/ActCount/ && !(port0 && /LocalPhysErr|OverrunErr/) && !(pkeys && /Block\./)'
+# ActCount counts the manager's own SMPs, and this OpenSM predates the capability bit for NDR.
+# MulticastFDBTop belongs to the multicast routes.
+without_identity() { grep -v -e ActCount -e 'Capability mask 2' -e MulticastFDBTop; }
+
+# OpenSM sends a P_Key table's block number in host order, and saquery prints it as it came.
+with_blocks_in_network_order() {
+  local one
+  one=$(printf '\0\1' | od -An -tu2)
+  awk -v one="$one" -F. '/^[A-Za-z0-9]+Record dump/ { pkeys = /^PKey/ }
+                         pkeys && /Block\./ { sub(/[0-9]+$/, $NF * one) } 1'
 }
 
-# Weft does not read the P_Key tables of switch ports that face no host, so those are not asked for.
+# OpenSM cuts its first lane tables to the lanes that ports had before it set them, and corrects
+# them in its next sweep.
+let_opensm_sweep_again() {
+  kill -HUP "$model"
+  for _ in {1..200}; do
+    if client saquery VLAR --smkey 1 2>/dev/null | grep -c 'VL *: 0| 1|' >/dev/null; then break; fi
+    sleep 0.05
+  done
+}
+
 list_records() {
-  start_manager "$1"
-  for query in NR PIR LR SWIR SMIR LFTR MFTR SL2VL VLAR GIR SR IIR MCMR PR -s -g \
-    "--smkey 1 PKTR "{1,2/0,2/1,3/0,4,6,7} \
-    "NR 3" "PIR 2/1" "LR 2" "SL2VL 2/1/2" "VLAR 2/1/3" "PR --slid 1 --dlid 3 --mtu 0x83"; do
-    echo "== $query"
-    # shellcheck disable=SC2086  # a query is several words
-    client saquery $query 2>/dev/null | without_known_differences
-  done >"$1.txt"
+  start_manager "$@"
+  if [[ $1 == opensm && " $* " == *" -Q "* ]]; then let_opensm_sweep_again; fi
+  for host in anna cleo; do
+    # shellcheck disable=SC2016  # the inner shell expands it, and a query is several words
+    weftsim attach --at $host -- bash -c 'for query; do echo "== $query"; saquery $query; done; true' - \
+      NR PIR LR SWIR SMIR LFTR MFTR SL2VL VLAR GIR SR IIR MCMR PR -c -s -g "--smkey 1 PKTR" PKTR \
+      "NR 4" "PIR 2/1" "LR 2" "SL2VL 2/1/2" "VLAR 2/1/3" "PR --slid 4 --dlid 2 --mtu 0x83" \
+      "PR --pkey 0x8010" 2>/dev/null
+  done | without_identity >"$1.txt"
   stop_manager
 }
 
 case $2 in
   saquery)
-    list_records opensm
-    list_records weftsm # takes OpenSM's LIDs from guid2lid
-    diff -u opensm.txt weftsm.txt
+    list_records opensm "${@:3}"
+    list_records weftsm "${@:3}" # takes OpenSM's LIDs from guid2lid
+    with_blocks_in_network_order <opensm.txt | diff -u - weftsm.txt
     ;;
   osmtest)
     start_manager "${MANAGER:-weftsm}"
