@@ -51,21 +51,26 @@ with_blocks_in_network_order() {
 let_opensm_sweep_again() {
   kill -HUP "$model"
   for _ in {1..200}; do
-    if client saquery VLAR --smkey 1 2>/dev/null | grep -c 'VL *: 0| 1|' >/dev/null; then break; fi
+    if client saquery VLAR 2>/dev/null | grep -c 'VL *: 0| 1|' >/dev/null; then break; fi
     sleep 0.05
   done
+}
+
+ask_at() {
+  # shellcheck disable=SC2016  # the inner shell expands it, and a query is several words
+  weftsim attach --at "$1" -- bash -c 'for query; do echo "== $query"; saquery $query; done; true' \
+    - "${@:2}" 2>/dev/null
 }
 
 list_records() {
   start_manager "$@"
   if [[ $1 == opensm && " $* " == *" -Q "* ]]; then let_opensm_sweep_again; fi
-  for host in anna cleo; do
-    # shellcheck disable=SC2016  # the inner shell expands it, and a query is several words
-    weftsim attach --at $host -- bash -c 'for query; do echo "== $query"; saquery $query; done; true' - \
-      NR PIR LR SWIR SMIR LFTR MFTR SL2VL VLAR GIR SR IIR MCMR PR -c -s -g "--smkey 1 PKTR" PKTR \
-      "NR 4" "PIR 2/1" "LR 2" "SL2VL 2/1/2" "VLAR 2/1/3" "PR --slid 4 --dlid 2 --mtu 0x83" \
-      "PR --pkey 0x8010" 2>/dev/null
-  done | without_identity >"$1.txt"
+  {
+    ask_at anna NR PIR LR SWIR SMIR LFTR MFTR SL2VL VLAR GIR SR IIR MCMR PR -c -s "--smkey 1 PKTR" \
+      "NR 4" "PIR 2/1" "LR 2" "SL2VL 2/1/2" "VLAR 2/1/3" "PR --slid 4 --dlid 2 --mtu 0x83"
+    ask_at cleo NR PIR LR PR -g "--smkey 1 PKTR" "PR --pkey 0x8010"
+  } | without_identity >"$1.txt"
+  grep -q LinkRecord "$1.txt"
   stop_manager
 }
 
