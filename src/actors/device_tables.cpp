@@ -207,7 +207,9 @@ void DeviceActor::send_block(std::uint32_t index) {
   WantedBlock& block = blocks_[index];
   if (block.confirmed || block.pending || !standing.present || !failure_.empty()) return;
   block.pending = true;
-  queue(Purpose::kBlocks, Chore::kWriteBlock, index);
+  // A host can change its aliases without end, so multicast must not wait for them to settle.
+  const bool is_alias = block.attribute == AttributeId::kGuidInfo;
+  queue(is_alias ? Purpose::kAside : Purpose::kBlocks, Chore::kWriteBlock, index);
 }
 
 void DeviceActor::complete_block(Item item, const Smp& smp, const SmpReply& reply) {

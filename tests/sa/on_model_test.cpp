@@ -58,5 +58,20 @@ TEST(SaOnModel, EveryHostGetsItsPathWhileARepairIsUnderWay) {
   EXPECT_EQ(answered, hosts.size());
 }
 
+TEST(SaOnModel, AnAliasIsWrittenWithoutHoldingUpMulticast) {
+  using namespace model;
+  SimFabric fabric{"tree2:4"};
+  SimManager sm{fabric};
+  ASSERT_TRUE(sm.settles_within(5s)) << sm.faults();
+  const std::uint64_t before = fabric.counters.of(AttributeId::kGuidInfo).sets;
+  std::optional<TimePoint> settled;
+  const TimePoint asked = fabric.now();
+  sm->block_writer().want_block(NodeRef::to_host(1), AttributeId::kGuidInfo, 0, {});
+  sm->block_writer().when_blocks_settle([&] { settled = fabric.now(); });
+  fabric.run_for(1s);
+  EXPECT_EQ(settled, asked);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kGuidInfo).sets, before + 1);
+}
+
 }  // namespace
 }  // namespace weft::sa_test
