@@ -13,6 +13,7 @@
 #include "weft/fabric/state_files.hpp"
 #include "weft/fabric/topology_file.hpp"
 #include "weft/routing/dumps.hpp"
+#include "weft/routing/lane_tables.hpp"
 #include "weft/routing/pass.hpp"
 
 namespace weft::fuzz {
@@ -85,8 +86,13 @@ bool names_a_folder(std::string_view input) { return input.find('/') != std::str
 
 void fuzz_config(std::string_view input) {
   if (names_a_folder(input)) return;
-  const auto loaded = load_configuration({.config_file = saved(input)}, {{"."}, ".", "."});
-  if (!accepted(loaded)) return;
+  const Places places{{"."}, ".", "."};
+  const auto loaded = load_configuration({.config_file = saved(input)}, places);
+  if (!accepted(loaded)) {
+    accepted(
+        load_configuration({.config_file = saved("prefix_routes_file input", "outer")}, places));
+    return;
+  }
   Port port{.operational_vls = 4};
   port.info.set(PortInfo::kVlCap, 4).set(PortInfo::kVlArbitrationLowCap, 8);
   wanted_qos(*loaded->options, PortRole::kSwitchExternal, port, {1, 3});
@@ -124,6 +130,12 @@ void fuzz_tables(std::string_view input) {
   accepted(read_path_sls(*sample_routes().topology, path));
 }
 
+void fuzz_subnet_dump(std::string_view input) {
+  const std::string path = saved(input);
+  accepted(read_subnet_dump(path));
+  accepted(mapped_to_lanes(*sample_routes().topology, *sample_routes().lanes, path));
+}
+
 void fuzz_state(std::string_view input) {
   for (const char* name : {"guid2lid", "guid2mkey", "neighbors"}) saved(input, name);
   std::vector<std::string> warnings;
@@ -154,7 +166,8 @@ constexpr const char* kQosSeed =
 
 Seeds config_seeds() {
   return {*configuration_text({}, {{"none"}, ".", "."}),
-          "qos TRUE\nqos_sl2vl 0,1,2\nqos_swe_vlarb_low 0:1,1:2\nrouting_engine ftree,updn\n"};
+          "qos TRUE\nqos_sl2vl 0,1,2\nqos_swe_vlarb_low 0:1,1:2\nrouting_engine ftree,updn\n",
+          "0xfe80000000000001 0x11\n* *\n"};
 }
 
 }  // namespace
@@ -173,8 +186,7 @@ std::vector<Target> file_targets() {
       {"routing_hints", fuzz_routing_hints,
        written({"0x11\n0x12 # root\n", "0x11 1 2\n", "0x11 \"rack 3\"\n"})},
       {"tables", fuzz_tables, dumped({Dump::kLfts, Dump::kFdbs, Dump::kLidMatrix, Dump::kPathSls})},
-      {"subnet_dump", [](std::string_view input) { accepted(read_subnet_dump(saved(input))); },
-       dumped({Dump::kSubnet})},
+      {"subnet_dump", fuzz_subnet_dump, dumped({Dump::kSubnet, Dump::kSlToVl})},
       {"state", fuzz_state,
        written({"0x0002c90300a10011 0x0002 0x0002\n\n", "0x11 0xfeed0001\n\n", "0x11:1 0x12:2\n"})},
       {"topology", fuzz_topology, [] { return Seeds{format_topology(*sample_routes().topology)}; }},
