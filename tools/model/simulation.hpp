@@ -42,7 +42,6 @@ class SimManager : private SubnetObserver {
 
   /// As `kill -9`. Only `port`, `store` and `sweeps` may be used afterwards.
   void kill();
-  bool is_alive() const { return manager_ != nullptr; }
 
   /// Runs until the manager is quiet, no trap is on its way and its side of the fabric is healthy.
   /// If that takes longer than `span`, `faults()` says why.

@@ -129,6 +129,21 @@ TEST(MulticastTrees, ASwitchThatMissesItsBlocksIsOnNoLoopAndCatchesUp) {
   }
 }
 
+TEST(MulticastTrees, AHostThatComesAndGoesMovesNoCheckedTree) {
+  Rig rig{"mesh:3x3:2", {.routing = {.engines = {Engine::kDor}}}};
+  join_all_hosts(rig);
+  const Topology whole = rig.topology();
+  rig.blocks_written = 0;
+  rig.editor->remove(NodeRef::to_host(17));
+  rig.publish();
+  rig.run();
+  rig.restore(whole);
+  rig.join(17, kEveryone);
+  EXPECT_EQ(rig.blocks_written, 2U);
+  rig.expect_exact_delivery();
+  EXPECT_FALSE(rig.has_credit_loop(true));
+}
+
 TEST(MulticastTrees, AHostMayTakeThePortOfALink) {
   Rig rig{"tree2:4"};
   join_all_hosts(rig);

@@ -63,6 +63,19 @@ TEST_F(Preload, AnswersWakeEpollAndCarryTheAgentsTransactionId) {
   close(poller);
 }
 
+TEST_F(Preload, ABurstKeepsItsOrderAndStaysReadableToTheLastMad) {
+  constexpr std::uint32_t kCount = 1500;
+  for (std::uint32_t number = 1; number <= kCount; ++number) {
+    const Mad mad = get(AttributeId::kNodeInfo, {}).set(Mad::kTransactionIdLow, number);
+    ASSERT_EQ(send(smp, mad.bytes, 0xFFFF, 600'000), 0);
+  }
+  for (std::uint32_t number = 1; number <= kCount; ++number) {
+    ASSERT_EQ(receive(), smp);
+    ASSERT_EQ(received().get(Mad::kTransactionIdLow), number);
+  }
+  EXPECT_EQ(umad_poll(fd, 0), -ETIMEDOUT);
+}
+
 TEST_F(Preload, BadWritesFailAtOnceAndATimeoutReturnsTheHeader) {
   const Mad nowhere = get(AttributeId::kNodeInfo, {1, 99});
   ASSERT_EQ(send(smp, nowhere.bytes, 0xFFFF, 600'000), 0);
