@@ -98,6 +98,7 @@ class LoneSa final : private MadPort, private BlockWriter {
     return true;
   }
   void want_block(NodeRef, AttributeId, std::uint32_t, const SmpData&) override {}
+  bool holds_blocks(NodeRef, AttributeId) override { return true; }
   void want_multicast_top(Lid) override {}
   void when_blocks_settle(Task task) override { loop_.post(std::move(task)); }
 
