@@ -13,7 +13,7 @@ namespace weft {
 enum class Purpose : std::uint8_t {
   kReading,  ///< finding out what changed
   kWriting,  ///< a step of a sweep, dropped as soon as the fabric changes
-  kBlocks,   ///< tables from the multicast actor and the SA
+  kBlocks,   ///< tables from the multicast actor
   kPatrol,   ///< light sweeps, resweeps and audits, which give way to all the above
   kAside,    ///< polls, and reads that a host asked for: nothing waits for these
 };

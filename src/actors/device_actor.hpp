@@ -149,6 +149,7 @@ class DeviceActor : public SmpSource {
   virtual void read_pkeys_if_unknown();
   void want_block(AttributeId attribute, std::uint32_t modifier, const SmpData& data);
   bool holds_blocks(AttributeId attribute) const;
+  bool sends_multicast_through(PortNum port) const;
   void forget_wanted_blocks();
   /// A link that should be Active is not, or the LIDs did not stick. Lists that as a problem.
   bool is_unfinished();

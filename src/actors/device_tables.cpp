@@ -2,6 +2,7 @@
 #include "actors/device_actor.hpp"
 #include "actors/inventory.hpp"
 #include "actors/port_settings.hpp"
+#include "weft/fabric/mft.hpp"
 #include "weft/wire/pkey_table.hpp"
 
 namespace weft {
@@ -190,6 +191,21 @@ void DeviceActor::want_block(AttributeId attribute, std::uint32_t modifier, cons
 bool DeviceActor::holds_blocks(AttributeId attribute) const {
   return std::all_of(blocks_.begin(), blocks_.end(), [attribute](const WantedBlock& block) {
     return block.confirmed || block.attribute != attribute;
+  });
+}
+
+bool DeviceActor::sends_multicast_through(PortNum port) const {
+  const std::uint32_t position = MftAddress::of(0, kFirstMulticastLid, port).modifier();
+  return std::any_of(blocks_.begin(), blocks_.end(), [&](const WantedBlock& block) {
+    if (block.attribute != AttributeId::kMulticastForwardingTable ||
+        block.modifier >> 16 != position >> 16) {
+      return false;
+    }
+    const MftBlock masks = MftBlock::from(block.data);
+    unsigned ports = 0;
+    for (unsigned mlid = 0; mlid < kMlidsPerBlock; ++mlid)
+      ports |= masks.get(MftBlock::ports_of(Lid{mlid}));
+    return (ports >> port.value() % kPortsPerPosition & 1) != 0;
   });
 }
 

@@ -252,8 +252,19 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
              known->node().port(arrival).info.state() == PortState::kDown ||
              (known == &from && arrival == port)) {
     return dispute(from, port, *known, arrival);
+  } else if (would_misdirect_multicast(from, port, *known, arrival) ||
+             would_misdirect_multicast(*known, arrival, from, port)) {
+    suspects_strays_ = true;
+    return reject(from, port, "");  // by the next retry, the trees have gone round this port
   }
   connect(from, port, *known, arrival);
+}
+
+bool Discovery::would_misdirect_multicast(const DeviceActor& device, PortNum port,
+                                          const DeviceActor& peer, PortNum peer_port) const {
+  const auto former = former_switch_peers_.find({device.ref(), port});
+  return former != former_switch_peers_.end() && former->second != PortRef{peer.ref(), peer_port} &&
+         device.sends_multicast_through(port);
 }
 
 void Discovery::mark_identified(DeviceActor& device, PortNum port) {

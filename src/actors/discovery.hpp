@@ -58,6 +58,9 @@ class Discovery final : public DeviceReports {
   void on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& info, SecretKey key);
   void reconfirm(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port);
   void connect(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port);
+  /// The cable has moved during this sweep, and a tree still takes it for the old link.
+  bool would_misdirect_multicast(const DeviceActor& device, PortNum port, const DeviceActor& peer,
+                                 PortNum peer_port) const;
   void mark_identified(DeviceActor& device, PortNum port);
   void dispute(DeviceActor& from, PortNum port, DeviceActor& known, PortNum claimed);
   void distrust(DeviceActor& twin);

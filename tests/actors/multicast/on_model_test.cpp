@@ -61,6 +61,31 @@ class MulticastOnModel : public testing::Test {
   std::optional<SimManager> sm;
 };
 
+TEST_F(MulticastOnModel, SwappedCablesNeverCloseALoop) {
+  start();
+  for (const PortId host : everyone) hosts.join(host, kBroadcastMgid);
+  settle();
+  const Lid mlid = *hosts.mlid_of(everyone.front(), kBroadcastMgid);
+  unsigned loops = 0;
+  fabric.on_set = [&](const SmpEvent&) {
+    for (const PortId sender : {everyone.front(), everyone.back()}) {
+      loops += multicast_receivers(fabric, sender, mlid) ? 0 : 1;
+    }
+  };
+  const std::vector<PortId> trunks = fabric.trunks();
+  for (std::size_t at = 0; at < trunks.size(); at += 2) {
+    const PortId one = trunks[at], other = trunks[(at + 7) % trunks.size()];
+    const PortId one_far = *fabric.peer(one), other_far = *fabric.peer(other);
+    for (const bool crossed : {true, false}) {
+      fabric.plug(one, crossed ? other_far : one_far);
+      fabric.plug(other, crossed ? one_far : other_far);
+      settle();
+    }
+  }
+  EXPECT_EQ(loops, 0U);
+  expect_members(kBroadcastMgid, everyone);
+}
+
 TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
   start();
   EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0U);
