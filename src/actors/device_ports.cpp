@@ -229,7 +229,12 @@ void DeviceActor::complete_port_set(Item item, const Smp& smp, const SmpReply& r
     if (ignored_wishes_.size() > 2 * tracks_.size()) ignored_wishes_.erase(ignored_wishes_.begin());
     ignored_wishes_.push_back(attempt_digest(wish, info));
   }
-  if (request.get(PortInfo::kClientReregister)) owes_reregister_ = false;
+  if (request.get(PortInfo::kClientReregister)) {
+    owes_reregister_ = false;
+  } else if (request.get(PortInfo::kMasterSmLid) !=
+             node_.port(port).info.get(PortInfo::kMasterSmLid)) {
+    owes_reregister_ = true;
+  }
   if (port == own_port()) m_key_ = request.get(PortInfo::kMKey);
   // A switch with no LID can reboot unnoticed, and lose the blocks that it has confirmed.
   if (ref_.is_switch() && port == kManagementPort &&

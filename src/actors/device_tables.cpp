@@ -201,6 +201,7 @@ bool DeviceActor::sends_multicast_through(PortNum port) const {
         block.modifier >> 16 != position >> 16) {
       return false;
     }
+    if (block.pending) return true;  // the switch may still hold anything
     const MftBlock masks = MftBlock::from(block.data);
     unsigned ports = 0;
     for (unsigned mlid = 0; mlid < kMlidsPerBlock; ++mlid)

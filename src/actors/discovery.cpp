@@ -70,6 +70,7 @@ void Discovery::stop() {
   failed_.clear();
   on_probation_.clear();
   barred_.clear();
+  former_switch_peers_.clear();
   findings_ = {};
   announcing_ = false;
 }
@@ -145,8 +146,10 @@ void Discovery::disconnect(DeviceActor& device, PortNum port) {
   const PortNum far_port = device.node().port(port).peer_port;
   DeviceActor* far = inventory_.find(device.node().port(port).peer);
   if (far == nullptr) return;
-  if (far->ref().is_switch()) former_switch_peers_[{device.ref(), port}] = {far->ref(), far_port};
-  if (device.ref().is_switch()) former_switch_peers_[{far->ref(), far_port}] = {device.ref(), port};
+  const PortRef near_end{device.ref(), port};
+  const PortRef far_end{far->ref(), far_port};
+  if (far->ref().is_switch()) former_switch_peers_[near_end] = {far_end, sweeps_ended_};
+  if (device.ref().is_switch()) former_switch_peers_[far_end] = {near_end, sweeps_ended_};
   inventory_.unlink(device, port);
   DeviceActor* orphan = end_reached_across(device, port, *far, far_port);
   if (orphan == nullptr) return;
@@ -254,16 +257,21 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
     return dispute(from, port, *known, arrival);
   } else if (would_misdirect_multicast(from, port, *known, arrival) ||
              would_misdirect_multicast(*known, arrival, from, port)) {
-    suspects_strays_ = true;
-    return reject(from, port, "");  // by the next retry, the trees have gone round this port
+    return reject(from, port, "");  // until a retry finds that the trees have left this port
   }
   connect(from, port, *known, arrival);
 }
 
+bool Discovery::note_move(PortRef near, PortRef far) {
+  const auto former = former_switch_peers_.find(near);
+  if (former == former_switch_peers_.end() || former->second.port == far) return false;
+  suspects_strays_ |= former->second.lost_in_sweep == sweeps_ended_;
+  return true;
+}
+
 bool Discovery::would_misdirect_multicast(const DeviceActor& device, PortNum port,
-                                          const DeviceActor& peer, PortNum peer_port) const {
-  const auto former = former_switch_peers_.find({device.ref(), port});
-  return former != former_switch_peers_.end() && former->second != PortRef{peer.ref(), peer_port} &&
+                                          const DeviceActor& peer, PortNum peer_port) {
+  return note_move({device.ref(), port}, {peer.ref(), peer_port}) &&
          device.sends_multicast_through(port);
 }
 
@@ -294,8 +302,8 @@ void Discovery::connect(DeviceActor& from, PortNum port, DeviceActor& peer, Port
   const PortRef near{from.ref(), port};
   const PortRef far{peer.ref(), peer_port};
   for (const auto& [end, other] : {std::pair{near, far}, std::pair{far, near}}) {
-    const auto former = former_switch_peers_.extract(end);
-    suspects_strays_ |= !former.empty() && former.mapped() != other;
+    note_move(end, other);
+    former_switch_peers_.erase(end);
   }
   // The local port stays in the inventory while it is cut off, but loses its memberships.
   if (from.ref().is_host()) from.forget_tables();

@@ -37,7 +37,7 @@ class Discovery final : public DeviceReports {
   Findings& findings() { return findings_; }
   /// A cable that carried directed routes now leads elsewhere, so Sets may have gone astray.
   bool take_suspicion_of_strays() {
-    former_switch_peers_.clear();
+    ++sweeps_ended_;
     return std::exchange(suspects_strays_, false);
   }
   /// Gives each device that recovered from a failure a clean record.
@@ -45,6 +45,10 @@ class Discovery final : public DeviceReports {
 
  private:
   using PortRef = std::pair<NodeRef, PortNum>;
+  struct FormerPeer {
+    PortRef port;
+    std::uint64_t lost_in_sweep;
+  };
 
   void on_port_state(DeviceActor& device, PortNum port, PortState before) override;
   void on_link_doubted(DeviceActor& device, PortNum port) override;
@@ -58,9 +62,12 @@ class Discovery final : public DeviceReports {
   void on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& info, SecretKey key);
   void reconfirm(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port);
   void connect(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port);
-  /// The cable has moved during this sweep, and a tree still takes it for the old link.
+  /// Whether `near` used to lead to another port than `far`. If so until lately, Sets may have
+  /// strayed.
+  bool note_move(PortRef near, PortRef far);
+  /// The cable has moved, and a tree still takes it for the old link.
   bool would_misdirect_multicast(const DeviceActor& device, PortNum port, const DeviceActor& peer,
-                                 PortNum peer_port) const;
+                                 PortNum peer_port);
   void mark_identified(DeviceActor& device, PortNum port);
   void dispute(DeviceActor& from, PortNum port, DeviceActor& known, PortNum claimed);
   void distrust(DeviceActor& twin);
@@ -84,8 +91,9 @@ class Discovery final : public DeviceReports {
   Findings findings_;
   bool announcing_ = false;
   bool suspects_strays_ = false;
-  /// Where the ports that lost a switch during this sweep led.
-  std::map<PortRef, PortRef> former_switch_peers_;
+  std::uint64_t sweeps_ended_ = 0;
+  /// By the ports that have lost a switch.
+  std::map<PortRef, FormerPeer> former_switch_peers_;
 };
 
 }  // namespace weft

@@ -42,7 +42,9 @@ bool Programmer::start_next_step() {
   if (step_ == Step::kTops) {
     context_.inventory.for_each_switch([](SwitchActor& each) { each.write_top(); });
   }
-  if (step_ == Step::kLastLook && std::exchange(misses_traps_, false)) {
+  if (step_ == Step::kArmHostLinks) last_looks_left_ = 0;
+  if (step_ == Step::kLastLook && last_looks_left_ > 0) {
+    --last_looks_left_;
     context_.inventory.for_each_switch([](SwitchActor& each) { each.take_last_look(); });
   }
   current_step_ = std::exchange(step_, static_cast<Step>(static_cast<unsigned>(step_) + 1));

@@ -33,7 +33,7 @@ class Programmer {
 
   Programmer(Workers& workers, DeviceContext& context) : workers_{workers}, context_{context} {}
 
-  void on_new_term() { misses_traps_ = true; }
+  void on_new_term() { last_looks_left_ = kLastLooks; }
 
   void restart();
   void set_plan(std::shared_ptr<const Plan> plan) { plan_ = std::move(plan); }
@@ -49,6 +49,9 @@ class Programmer {
   bool finish();
 
  private:
+  /// A look that finds news is repeated, but a flapping link must not keep the hosts waiting.
+  static constexpr unsigned kLastLooks = 3;
+
   void hand_out(DeviceActor& device);
   void write_tables();
   void write_wave(const Wave& wave);
@@ -56,7 +59,7 @@ class Programmer {
   Workers& workers_;
   DeviceContext& context_;
   std::shared_ptr<const Plan> plan_;
-  bool misses_traps_ = false;
+  unsigned last_looks_left_ = 0;
   Step step_ = Step::kDone;
   Step current_step_ = Step::kDone;
   std::size_t next_device_ = 0;

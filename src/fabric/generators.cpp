@@ -7,7 +7,7 @@
 #include <span>
 
 #include "weft/base/text.hpp"
-#include "weft/fabric/islands.hpp"
+#include "weft/fabric/joined_switches.hpp"
 #include "weft/fabric/topology_edit.hpp"
 
 namespace weft {
@@ -176,7 +176,7 @@ Result<Blueprint> draw(std::string_view spec, Dice& dice) {
 
 // Cuts cables at random, then puts back the few without which the fabric would fall apart.
 std::vector<bool> surviving_cables(const Blueprint& plan, double cut, Dice& dice) {
-  Islands islands{plan.hosts_on.size()};
+  JoinedSwitches islands{plan.hosts_on.size()};
   const auto joins_parts = [&](std::size_t cable) {
     return islands.join(plan.cables[cable].first, plan.cables[cable].second);
   };

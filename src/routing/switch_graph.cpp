@@ -4,7 +4,7 @@
 #include <numeric>
 #include <tuple>
 
-#include "routing/joined_switches.hpp"
+#include "weft/fabric/joined_switches.hpp"
 
 namespace weft {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "routing/hops.hpp"
-#include "routing/joined_switches.hpp"
+#include "weft/fabric/joined_switches.hpp"
 
 namespace weft {
 namespace {

@@ -6,7 +6,7 @@
 #include <queue>
 #include <tuple>
 
-#include "routing/joined_switches.hpp"
+#include "weft/fabric/joined_switches.hpp"
 
 namespace weft {
 namespace {

@@ -24,6 +24,9 @@ class Backlog {
   /// Until this call, a copy of the request is a repeat.
   void done(const Request& request);
 
+  bool holds(Lid source, std::uint64_t transaction) const {
+    return held_.contains({source, transaction});
+  }
   std::size_t sources_ready() const { return turns_.size(); }
   /// Waiting or taken.
   std::size_t size() const { return held_.size(); }

@@ -56,7 +56,7 @@ class Server {
   std::deque<Request> held_back_;
   std::unique_ptr<Timer> retry_timer_;
   bool retry_is_due_ = false;
-  Transfers transfers_{loop_, port_};
+  Transfers transfers_{loop_, port_, tables_};
   std::list<Exchange> searches_;
   std::size_t tables_under_way_ = 0;
   Exchange::Buffer spare_buffer_;

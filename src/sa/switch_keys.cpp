@@ -8,6 +8,7 @@ namespace {
 constexpr std::chrono::seconds kReadingLifetime{60};
 /// When no switch has answered for this long, the blocks that are missing will not come.
 constexpr std::chrono::seconds kReadingPatience{1};
+constexpr std::chrono::seconds kGapLifetime{3};
 
 std::size_t enforcement_capacity(const Node& node) {
   return node.switch_info.get(SwitchInfo::kPartitionEnforcementCap);
@@ -21,11 +22,14 @@ std::uint32_t pkey_modifier(PortNum port, std::size_t block) {
 
 bool SwitchKeys::fetch(const Directory::Resident& device) {
   Reading& reading = readings_[device.ref];
-  if (reading.node != device.node || loop_.now() - reading.started > kReadingLifetime) {
+  const TimePoint now = loop_.now();
+  if (reading.node != device.node || now - reading.started > kReadingLifetime ||
+      now - reading.given_up.value_or(now) > kGapLifetime) {
     start(device, reading);
   }
-  return reading.blocks.size() >= reading.expected ||
-         loop_.now() - last_progress_ > kReadingPatience;
+  if (reading.blocks.size() >= reading.expected) return true;
+  if (!reading.given_up && now - last_progress_ > kReadingPatience) reading.given_up = now;
+  return reading.given_up.has_value();
 }
 
 void SwitchKeys::start(const Directory::Resident& device, Reading& reading) {

@@ -29,6 +29,7 @@ class SwitchKeys {
     TimePoint started;
     std::size_t expected = 0;
     Blocks blocks;
+    std::optional<TimePoint> given_up;
   };
 
   void start(const Directory::Resident& device, Reading& reading);

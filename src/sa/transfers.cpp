@@ -48,6 +48,8 @@ bool Transfers::has_ended(const Transfer& transfer) {
   if (loop_.now() >= transfer.end) return true;
   const Mad test = Mad::from(std::span{transfer.header.bytes}.first(Mad::kHeaderSize))
                        .set(Mad::kStatus, mad_status::kBusy);
+  // A host that has asked again would take the test for its answer.
+  if (waiting_.holds(transfer.to.lid, test.get(Mad::kTransactionId))) return false;
   return port_.send(test.bytes, transfer.to, {});
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "sa/request.hpp"
+#include "sa/backlog.hpp"
 
 namespace weft::sa {
 
@@ -15,7 +15,8 @@ namespace weft::sa {
 /// is tested with an empty response, which a host that has its answer drops as a duplicate.
 class Transfers {
  public:
-  Transfers(EventLoop& loop, MadPort& port) : loop_{loop}, port_{port} {}
+  Transfers(EventLoop& loop, MadPort& port, const Backlog& waiting)
+      : loop_{loop}, port_{port}, waiting_{waiting} {}
 
   /// The size of the largest table that may go to `source` now.
   std::size_t room_for(Lid source);
@@ -47,6 +48,7 @@ class Transfers {
 
   EventLoop& loop_;
   MadPort& port_;
+  const Backlog& waiting_;
   std::map<Lid, Account> accounts_;
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;

@@ -176,6 +176,9 @@ TEST_F(SaRecords, KeysOfPortsThatEnforceNothingAreReadOnDemand) {
   clock.run_for(2s);
   ASSERT_EQ(sent.size(), 3U);
   EXPECT_EQ(sent.back().count(), 1U) << "port 0 alone";
+  clock.run_for(4s);
+  switches_answer = true;
+  EXPECT_EQ(ask(bert, request).count(), 5U);
 }
 
 }  // namespace

@@ -117,7 +117,10 @@ bool Rig::send(std::span<const std::uint8_t> mad, const MadAddress& to, Delivery
   const auto header = SaHeader::from(mad);
   const std::pair name{to.lid, header.get(SaHeader::kTransactionId)};
   if (header.get(SaHeader::kIsResponse) && held_by_kernel.contains(name)) return false;
-  if (header.get(SaHeader::kStatus) == mad_status::kBusy) return true;  // the host drops it
+  if (header.get(SaHeader::kStatus) == mad_status::kBusy) {  // a host that has its answer drops it
+    tests_sent.insert(name.second);
+    return true;
+  }
   if (deaf.contains(to.lid)) {
     if (header.get(SaHeader::kRmppFlags) != 0) held_by_kernel[name] = mad.size();
   } else if (header.get(SaHeader::kMethod) == Method::kReport) {

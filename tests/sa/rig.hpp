@@ -92,6 +92,8 @@ class Rig : public testing::Test, private MadPort, private BlockWriter, private 
   /// Hosts that acknowledge no table and answer no Report, and the tables that wait for them.
   std::set<Lid> deaf;
   std::map<std::pair<Lid, std::uint64_t>, std::size_t> held_by_kernel;
+  /// The transactions that the SA has tested with an empty response.
+  std::set<std::uint64_t> tests_sent;
   /// How far the SA's clock is ahead, since work takes no virtual time.
   Duration loop_skew{};
   std::size_t pkey_reads = 0;

@@ -191,6 +191,24 @@ TEST_F(SaServer, TablesThatAreNeverAcknowledgedAreBoundedAndHonestOnesAreNot) {
   EXPECT_EQ(sa.counters().answers, sa.counters().requests);
 }
 
+TEST_F(SaServer, AHostThatAsksAgainIsNeverAnsweredWithATest) {
+  const Ask managers{Method::kGetTable, SaAttribute::kSmInfoRecord};
+  deaf = {lid(bert)};
+  Ask again = managers;
+  again.transaction = tell(bert, managers);
+  for (std::size_t count = 1; count < sa::limits::kTransfersPerSource; ++count)
+    tell(bert, managers);
+  clock.run_for(10ms);
+  held_by_kernel.clear();
+  deaf.clear();
+  sent.clear();
+  tell(bert, again);
+  clock.run_for(1s);
+  ASSERT_LT(place_of(again.transaction), sent.size());
+  EXPECT_EQ(sent[place_of(again.transaction)].count(), 1U);
+  EXPECT_EQ(tests_sent.count(again.transaction), 0U);
+}
+
 TEST_F(SaServer, UnacknowledgedBytesAreBoundedToo) {
   const auto hosts = grow(1, 253);
   deaf = {lid(bert)};

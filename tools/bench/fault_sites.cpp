@@ -5,7 +5,7 @@
 #include <random>
 
 #include "bench/tiers.hpp"
-#include "weft/fabric/islands.hpp"
+#include "weft/fabric/joined_switches.hpp"
 #include "weft/fabric/topology_edit.hpp"
 
 namespace weft::bench {
@@ -58,7 +58,7 @@ class SitePicker {
     const std::vector<Tier> tiers = switch_tiers(topology_);
     std::vector<bool> is_top(topology_.switches.size());
     for (const SwitchIndex index : tiers.back()) is_top[index] = true;
-    Islands islands{topology_.switches.size()};
+    JoinedSwitches islands{topology_.switches.size()};
     for (const NodeRef ref : switches_) {
       for (const Port& port : topology_.find(ref)->ports) {
         if (!port.peer.is_switch() || is_top[ref.index]) continue;
@@ -66,7 +66,7 @@ class SitePicker {
       }
     }
     std::vector<FaultSites> pods(topology_.switches.size());
-    for (const NodeRef ref : switches_) pods[islands.of(ref.index)].push_back({ref});
+    for (const NodeRef ref : switches_) pods[islands.leader(ref.index)].push_back({ref});
     std::erase_if(pods, [&](const FaultSites& pod) {
       return pod.size() < 2 || std::ranges::count(pod, home_, &harness::FaultSite::node) > 0;
     });
@@ -75,7 +75,7 @@ class SitePicker {
 
   /// At most a quarter of the links, and none of a random spanning tree, so nothing is cut off.
   FaultSites many_links() {
-    Islands islands{topology_.switches.size()};
+    JoinedSwitches islands{topology_.switches.size()};
     FaultSites links;
     for (const NodeRef ref : switches_) {
       const std::vector<Port>& ports = topology_.find(ref)->ports;

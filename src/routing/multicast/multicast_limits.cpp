@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "routing/analysis/delivery_tree.hpp"
-#include "routing/joined_switches.hpp"
+#include "weft/fabric/joined_switches.hpp"
 #include "weft/wire/link_rate.hpp"
 
 namespace weft {

@@ -112,6 +112,32 @@ TEST_F(Election, LiveHostsGiveUpClashingLidsBeforeTheHalvesAreJoined) {
   EXPECT_EQ(fabric.port(fabric.hosts().back()).reregistrations, 2);
 }
 
+TEST_F(Election, ANewMasterAsksForNewsBeforeItActivatesAHost) {
+  SimFabric fabric{"tree2:8"};
+  {
+    SimManager first{fabric};
+    ASSERT_SETTLES(first);
+  }
+  const PortId rebooted = fabric.hosts()[5];
+  const PortId old_place = *fabric.peer(rebooted);
+  fabric.reboot(rebooted.device, 1ms);
+  fabric.run_for(1s);
+  const PortId uplink = fabric.between("sw0003", "sw0009");
+  bool is_cut = false;
+  bool asked_since = false;
+  fabric.on_request = [&](const SmpEvent& smp) {
+    const bool reads_keys = smp.attribute() == AttributeId::kPKeyTable;
+    if (reads_keys && !std::exchange(is_cut, true)) fabric.unplug(uplink);
+    asked_since |= is_cut && smp.target.device == uplink.device &&
+                   smp.attribute() == AttributeId::kSwitchInfo &&
+                   fabric.port(old_place).info.state() == PortState::kInit;
+    return true;
+  };
+  SimManager second{fabric, fabric.hosts().back(), {.sweep = {.sweep_on_trap = false}}};
+  ASSERT_SETTLES(second);
+  EXPECT_TRUE(asked_since);
+}
+
 TEST_F(Election, AManagerWithAnotherSmKeyIsNamedAndGetsNothing) {
   SimFabric fabric{"tree2:4"};
   SimManager master{fabric, {.keys = {.sm_key = SecretKey{0x5EC2E7}}}};

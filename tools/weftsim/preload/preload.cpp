@@ -2,6 +2,7 @@
 // poll, select and epoll need no help; only reads, writes and ioctls are translated.
 #include <dirent.h>
 #include <dlfcn.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <rdma/ib_user_mad.h>
 #include <sys/socket.h>
@@ -9,6 +10,7 @@
 
 #include <array>
 #include <atomic>
+#include <bitset>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
@@ -76,9 +78,12 @@ class Umad {
   ssize_t write(std::string_view bytes) {
     const UserMad written{bytes};
     const std::lock_guard lock{mutex_};
+    const std::size_t hash = be32toh(written.transaction()) % transferred_.size();
+    if (!written.is_plain() && written.is_response()) transferred_.set(hash);
+    const bool may_clash =
+        written.is_response() ? transferred_[hash] : in_flight_.contains(written.transaction());
     const bool is_known_good =
-        written.is_plain() && accepted_.contains(written.shape()) &&
-        (written.is_response() || !in_flight_.contains(written.transaction()));
+        written.is_plain() && accepted_.contains(written.shape()) && !may_clash;
     if (is_known_good && ring_->push(bytes)) {
       if (ring_->take_wake_request() && !send_message(fd_, Wait::kYes, kWake, {})) return -1;
     } else {
@@ -165,6 +170,8 @@ class Umad {
   std::mutex read_mutex_;
   std::set<std::array<std::size_t, 4>> accepted_;
   std::multiset<std::uint32_t> in_flight_;
+  /// By a hash of the transaction ID: an RMPP response may still be on its way.
+  std::bitset<1U << 16> transferred_;
   /// The first message in the socket, and how much of it the program has read.
   std::optional<Message> batch_;
   std::size_t batch_read_ = 0;
