@@ -192,6 +192,7 @@ TEST_F(SaServer, TablesThatAreNeverAcknowledgedAreBoundedAndHonestOnesAreNot) {
 }
 
 TEST_F(SaServer, AHostThatAsksAgainIsNeverAnsweredWithATest) {
+  publish();
   const Ask managers{Method::kGetTable, SaAttribute::kSmInfoRecord};
   deaf = {lid(bert)};
   Ask again = managers;
