@@ -55,7 +55,7 @@ TreeWriter::TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
         start_update();
       })} {}
 
-void TreeWriter::follow(SubnetViewPtr view, std::vector<MemberChange> changes) {
+void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> changes) {
   if (!term_ && changes.empty()) return;
   if (!term_) term_ = std::make_shared<Term>();
   TreeOrders& orders = term_->orders;

@@ -24,7 +24,7 @@ class TreeWriter {
              std::function<void(TreeReport)> on_report);
 
   /// The view has routes, and the changes were made under it or an earlier one.
-  void follow(SubnetViewPtr view, std::vector<MemberChange> changes);
+  void follow(const SubnetViewPtr& view, std::vector<MemberChange> changes);
   /// Forgets the trees, and drops the work under way.
   void start_over();
   bool is_idle() const;
