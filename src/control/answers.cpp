@@ -1,7 +1,5 @@
 #include "control/answers.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
@@ -172,10 +170,14 @@ std::string status_answer(const StatusFacts& facts) {
 std::string sweep_answer(const DatedSweep& sweep) { return as_line(sweep_fields(sweep)); }
 
 std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
-  // As one document they would take megabytes, which each worker's heap would then keep.
-  std::vector<std::string> lines;
-  lines.reserve(sweeps.size());
-  for (const DatedSweepPtr& sweep : sweeps) lines.push_back(sweep_answer(*sweep));
+  // One buffer, sized once: whatever more this takes, each worker's heap in turn would keep.
+  constexpr std::size_t kUsualSweepBytes = 512;
+  std::string line = R"({"sweeps":[)";
+  line.reserve((sweeps.size() + 2) * kUsualSweepBytes);
+  for (const DatedSweepPtr& sweep : sweeps) {
+    if (line.back() != '[') line += ',';
+    line += sweep_answer(*sweep);
+  }
   Answer percentiles = Answer::object();
   const auto phases = times_of({});
   for (std::size_t phase = 0; phase < phases.size() && !sweeps.empty(); ++phase) {
@@ -190,8 +192,8 @@ std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
           in_milliseconds(times[(times.size() * percent - 1) / 100]);
     }
   }
-  return fmt::format(R"({{"sweeps":[{}],"percentiles_ms":{}}})", fmt::join(lines, ","),
-                     as_line(percentiles));
+  line += R"(],"percentiles_ms":)" + as_line(percentiles) + '}';
+  return line;
 }
 
 Result<FoundPath> find_path(const SubnetView& view, std::string_view from, std::string_view to) {
