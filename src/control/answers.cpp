@@ -169,11 +169,8 @@ std::string status_answer(const StatusFacts& facts) {
 
 std::string sweep_answer(const DatedSweep& sweep) { return as_line(sweep_fields(sweep)); }
 
-std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
-  // One buffer, sized once: whatever more this takes, each worker's heap in turn would keep.
-  constexpr std::size_t kUsualSweepBytes = 512;
-  std::string line = R"({"sweeps":[)";
-  line.reserve((sweeps.size() + 2) * kUsualSweepBytes);
+std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps, std::string line) {
+  line = R"({"sweeps":[)";
   for (const DatedSweepPtr& sweep : sweeps) {
     if (line.back() != '[') line += ',';
     line += sweep_answer(*sweep);

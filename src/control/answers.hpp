@@ -44,7 +44,8 @@ struct FoundPath {
 std::string error_answer(std::string_view message);
 std::string status_answer(const StatusFacts& facts);
 std::string sweep_answer(const DatedSweep& sweep);
-std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps);
+/// Uses the memory of `line`.
+std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps, std::string line);
 /// The view must have routes.
 Result<FoundPath> find_path(const SubnetView& view, std::string_view from, std::string_view to);
 /// This one is for the reactor, since it asks the manager for a hop table.

@@ -108,8 +108,14 @@ class ControlCommands::State final : public SubnetObserver {
 
   /// A follower gets the history too, and may get a new sweep before it.
   Result<> sweeps(const ControlReply& reply, bool follow) {
+    // Allocated here, or the heap of each worker in turn would grow by as much and keep it.
+    constexpr std::size_t kUsualSweepBytes = 512;
+    std::string line;
+    line.reserve((history_.size() + 2) * kUsualSweepBytes);
     workers_.compute(
-        [kept = std::vector(history_.begin(), history_.end())] { return sweeps_answer(kept); },
+        [kept = std::vector(history_.begin(), history_.end()), line = std::move(line)]() mutable {
+          return sweeps_answer(kept, std::move(line));
+        },
         reply);
     if (!follow) return {};
     // An empty line finds out which have gone, so that they do not pile up between sweeps.
