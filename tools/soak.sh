@@ -41,16 +41,25 @@ median_repair_us() {
     sort -n | awk '{ ms[NR] = $1 } END { print int(1000 * ms[int((NR + 1) / 2)]) }'
 }
 
+# A dump that is being written holds one for a moment; a leaked one never goes.
+fewest_descriptors() {
+  for _ in {1..10}; do
+    sleep 0.2
+    local open=("/proc/$daemon/fd"/*)
+    echo "${#open[@]}"
+  done | sort -n | sed -n 1p
+}
+
 RANDOM=1
 printf '%8s %12s %12s %8s %10s\n' events 'memory KiB' descriptors threads 'repair us'
 for lap in {1..10}; do
   : >"$folder/log"
   for ((pair = events * (lap - 1) / 20; pair < events * lap / 20; ++pair)); do strike "$pair"; done
   "$bin/weftsim" health --wait 30 >/dev/null
-  sleep 1
-  descriptors=("/proc/$daemon/fd"/*) threads=("/proc/$daemon/task"/*)
+  descriptors=$(fewest_descriptors)
+  threads=("/proc/$daemon/task"/*)
   printf '%8d %12d %12d %8d %10d\n' $((events * lap / 10)) \
-    "$(awk '/RssAnon/ { print $2 }' "/proc/$daemon/status")" "${#descriptors[@]}" "${#threads[@]}" \
+    "$(awk '/RssAnon/ { print $2 }' "/proc/$daemon/status")" "$descriptors" "${#threads[@]}" \
     "$(median_repair_us)" | tee -a "$folder/laps"
 done
 
