@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "model/simulation.hpp"
+#include "model/administrator.hpp"
 #include "sa/rig.hpp"
 
 namespace weft::sa_test {
@@ -10,18 +10,9 @@ namespace {
 
 TEST(SaOnModel, EveryHostGetsItsPathWhileARepairIsUnderWay) {
   using namespace model;
-  struct Administrator {
-    Administrator(Fabric& fabric, SimManager& sm)
-        : port{fabric, sm.port(), ModelPort::Role::kAdministrator},
-          sa{{sm.loop(), port, sm.loop(), sm.workers()}, sm.manager()} {}
-    ModelPort port;
-    SubnetAdministrator sa;
-  };
   spdlog::set_level(spdlog::level::off);
   SimFabric fabric{"tree2:32"};
-  SimManager sm{fabric, fabric.manager_port(), {}, {.before_start = [&](SimManager& started) {
-                  return std::make_shared<Administrator>(fabric, started);
-                }}};
+  SimManager sm{fabric, fabric.manager_port(), {}, with_administrator(fabric)};
   ASSERT_TRUE(sm.settles_within(30s)) << sm.faults();
   const auto lid_of = [&](PortId port) { return fabric.port(port).info.get(PortInfo::kLid); };
   const std::vector<PortId> hosts = fabric.hosts();

@@ -5,29 +5,15 @@
 
 #include <algorithm>
 
+#include "model/administrator.hpp"
 #include "model/hosts.hpp"
-#include "model/simulation.hpp"
 #include "weft/config/partitions.hpp"
-#include "weft/sa/administrator.hpp"
 #include "weft/wire/mgid.hpp"
 
 namespace weft::model {
 namespace {
 
 using namespace std::chrono_literals;
-
-ManagerSetup with_administrator(Fabric& fabric) {
-  struct Administrator {
-    Administrator(Fabric& fabric, SimManager& sm)
-        : port{fabric, sm.port(), ModelPort::Role::kAdministrator},
-          sa{{sm.loop(), port, sm.loop(), sm.workers()}, sm.manager()} {}
-    ModelPort port;
-    SubnetAdministrator sa;
-  };
-  return {.before_start = [&fabric](SimManager& sm) {
-    return std::make_shared<Administrator>(fabric, sm);
-  }};
-}
 
 class MulticastOnModel : public testing::Test {
  protected:
