@@ -1,23 +1,13 @@
 #include "weftsim/torture/world.hpp"
 
+#include "model/administrator.hpp"
 #include "weft/config/partitions.hpp"
-#include "weft/sa/administrator.hpp"
 
 namespace weft::sim {
 namespace {
 
 /// Far more tasks than any storm's sweeps need in a second.
 constexpr std::uint64_t kMostStepsInASecond = 400'000;
-
-struct RunningSa {
-  RunningSa(model::Fabric& fabric, model::SimManager& process)
-      : port{fabric, process.port(), model::ModelPort::Role::kAdministrator},
-        administrator{{process.loop(), port, process.loop(), process.workers()},
-                      process.manager()} {}
-
-  model::ModelPort port;
-  SubnetAdministrator administrator;
-};
 
 }  // namespace
 
@@ -45,7 +35,7 @@ void World::start(Seat& seat) {
   trace.say("a manager with priority {} starts on {}", seat.priority, fabric.label(seat.port));
   const auto add_sa = [this](model::SimManager& process) {
     process.workers().longest_job = scenario.longest_job;
-    return std::make_shared<RunningSa>(fabric, process);
+    return model::with_administrator(fabric).before_start(process);
   };
   seat.process = std::make_unique<model::SimManager>(fabric, seat.port, options_of(seat),
                                                      model::ManagerSetup{seat.store, add_sa});
