@@ -52,13 +52,6 @@ void reset_switch(Device& device) {
 
 }  // namespace
 
-std::optional<unsigned> DevicePort::lane_for(unsigned input, unsigned service_level) const {
-  const unsigned lane =
-      input < sl_to_vl.size() ? sl_to_vl[input].get(SlToVlTable::lane_of(service_level)) : 0;
-  if (lane >= lane_count(info.get(PortInfo::kOperationalVls))) return std::nullopt;
-  return lane;
-}
-
 void Device::turn_adaptive_routing_on() {
   constexpr std::uint16_t kQuantum = 0xD2F0;
   info.set(NodeInfo::kVendorId, kNvidiaVendorId).set(NodeInfo::kDeviceId, kQuantum);

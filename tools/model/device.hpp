@@ -107,7 +107,12 @@ struct DevicePort {
   bool is_up() const { return info.state() != PortState::kDown; }
   bool is_active() const { return info.state() == PortState::kActive; }
   /// Nothing if the port discards packets of this service level.
-  std::optional<unsigned> lane_for(unsigned input, unsigned service_level) const;
+  std::optional<unsigned> lane_for(unsigned input, unsigned service_level) const {
+    const unsigned lane =
+        input < sl_to_vl.size() ? sl_to_vl[input].get(SlToVlTable::lane_of(service_level)) : 0;
+    if (lane >= lane_count(info.get(PortInfo::kOperationalVls))) return std::nullopt;
+    return lane;
+  }
 };
 
 /// What NVIDIA's manager leaves behind in a switch.

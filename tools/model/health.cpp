@@ -18,10 +18,10 @@ void note(std::vector<std::string>& faults, fmt::format_string<Args...> format, 
 }
 
 /// The far end of a link that carries data.
-std::optional<PortId> active_peer(const Fabric& fabric, PortId exit) {
+inline const PortId* active_peer(const Fabric& fabric, PortId exit) {
   const DevicePort& port = fabric.port(exit);
-  if (!port.is_active() || !port.cable || !fabric.port(*port.cable).is_active()) return {};
-  return port.cable;
+  const bool carries_data = port.is_active() && port.cable && fabric.port(*port.cable).is_active();
+  return carries_data ? &*port.cable : nullptr;
 }
 
 void check_links(const Fabric& fabric, PortId end, Health& health) {
@@ -116,8 +116,8 @@ class RouteCheck {
     std::vector<PortId> sources;
     std::set<DeviceId> leaves;
     for (const PortId end : ends) {
-      const auto leaf = active_peer(fabric_, end);
-      if (options_.service_level || !leaf || fabric_.port(end).lane_for(0, 0) != 0U ||
+      const PortId* leaf = active_peer(fabric_, end);
+      if (options_.service_level || leaf == nullptr || fabric_.port(end).lane_for(0, 0) != 0U ||
           leaves.insert(leaf->device).second) {
         sources.push_back(end);
       }
@@ -161,8 +161,8 @@ class RouteCheck {
       at.number = exit.value_or(0);
       if (!exit) return "has no route";
       if (*exit == 0) return at == target ? nullptr : "keeps the packets";
-      const auto far = active_peer(fabric_, at);
-      if (!far) return "is not on an Active link";
+      const PortId* far = active_peer(fabric_, at);
+      if (far == nullptr) return "is not on an Active link";
       const auto lane = device.ports[*exit].lane_for(input, level);
       if (!lane) return "maps the SL to no working lane";
       if (device.is_switch()) {
@@ -239,17 +239,30 @@ std::optional<std::vector<PortId>> trace_route(const Fabric& fabric, PortId sour
     if ((!device.is_switch() && !exits.empty()) || exits.size() > fabric.devices().size())
       return {};
     if (device.is_switch()) at.number = device.exit_for(destination).value_or(0);
-    const auto far = active_peer(fabric, at);
-    if (!far) return {};
+    const PortId* far = active_peer(fabric, at);
+    if (far == nullptr) return {};
     exits.push_back(at);
     at = *far;
   }
   return exits;
 }
 
+bool goes_round(const Fabric& fabric, DeviceId start, Lid lid) {
+  DeviceId at = start;
+  for (std::size_t hops = 0; hops <= fabric.devices().size(); ++hops) {
+    const Device& device = fabric.device(at);
+    if (!device.is_switch()) return false;
+    const PortId* far = active_peer(fabric, {at, device.exit_for(lid).value_or(0)});
+    if (far == nullptr) return false;
+    at = far->device;
+  }
+  return true;
+}
+
 std::optional<std::string> forwarding_loop(const Fabric& fabric, DeviceId start, Lid lid) {
+  if (!goes_round(fabric, start, lid)) return std::nullopt;
   std::vector<PortId> exits;
-  for (DeviceId at = start; fabric.device(at).is_switch();) {
+  for (DeviceId at = start;; at = active_peer(fabric, exits.back())->device) {
     auto circle = std::ranges::find(exits, at, &PortId::device);
     if (circle != exits.end()) {
       std::string text = fmt::format("LID {} goes round", lid);
@@ -257,18 +270,14 @@ std::optional<std::string> forwarding_loop(const Fabric& fabric, DeviceId start,
       return text;
     }
     exits.push_back({at, fabric.device(at).exit_for(lid).value_or(0)});
-    const auto far = active_peer(fabric, exits.back());
-    if (!far) break;
-    at = far->device;
   }
-  return std::nullopt;
 }
 
 Result<std::vector<PortId>> multicast_receivers(const Fabric& fabric, PortId source, Lid mlid) {
   std::vector<PortId> receivers;
   std::set<PortId> entered;
   std::vector<PortId> arrivals;
-  if (const auto first = source.number == 0 ? source : active_peer(fabric, source)) {
+  if (const PortId* first = source.number == 0 ? &source : active_peer(fabric, source)) {
     arrivals.push_back(*first);
   }
   while (!arrivals.empty()) {
@@ -285,7 +294,7 @@ Result<std::vector<PortId>> multicast_receivers(const Fabric& fabric, PortId sou
     for (PortId exit{at.device, 0}; exit.number <= device.port_count(); ++exit.number) {
       if (exit == at || !multicast_exit(device, mlid, exit.number)) continue;
       if (exit.number == 0) receivers.push_back(exit);
-      if (const auto far = active_peer(fabric, exit)) arrivals.push_back(*far);
+      if (const PortId* far = active_peer(fabric, exit)) arrivals.push_back(*far);
     }
   }
   std::ranges::sort(receivers);

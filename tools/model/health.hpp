@@ -50,7 +50,9 @@ std::vector<PortId> reachable_end_ports(const Fabric& fabric, PortId start);
 std::optional<std::vector<PortId>> trace_route(const Fabric& fabric, PortId source,
                                                Lid destination);
 
-/// Describes the circle, if packets for `lid` that enter this switch go round over Active links.
+/// Packets for `lid` that enter this switch go round over Active links.
+bool goes_round(const Fabric& fabric, DeviceId start, Lid lid);
+/// Describes the circle, if they do.
 std::optional<std::string> forwarding_loop(const Fabric& fabric, DeviceId start, Lid lid);
 
 /// The end ports that get a multicast packet, once for each copy. Fails if copies circulate.

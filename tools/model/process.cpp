@@ -15,7 +15,7 @@ class VirtualLoop::VirtualTimer final : public Timer {
     ticket_ = clock_.after(delay, [this] {
       ticket_.reset();
       const auto task = task_;  // it may destroy this timer
-      clock_.running_on = loop_.device_;
+      clock_.running_on = loop_.owner_.device;
       if (!loop_.stopped_) (*task)();
     });
   }
@@ -39,18 +39,12 @@ std::unique_ptr<Timer> VirtualLoop::make_timer(Task task) {
 }
 
 void VirtualLoop::post_after(Duration delay, Task task) {
-  if (stopped_) return;
-  const std::uint64_t number = ++posts_;
-  posted_[number] = clock_.after(delay, [this, number, task = std::move(task)] {
-    posted_.erase(number);
-    clock_.running_on = device_;
-    task();
-  });
+  if (!stopped_) clock_.after(delay, std::move(task), &owner_);
 }
 
 void VirtualLoop::stop() {
   stopped_ = true;
-  for (const auto& [number, ticket] : std::exchange(posted_, {})) clock_.cancel(ticket);
+  clock_.cancel_all(owner_);
 }
 
 void VirtualWorkers::submit(Task work, Task done) {

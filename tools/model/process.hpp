@@ -15,7 +15,7 @@ namespace weft::model {
 class VirtualLoop final : public EventLoop {
  public:
   explicit VirtualLoop(Clock& clock, std::optional<std::uint32_t> device = {})
-      : clock_{clock}, device_{device} {}
+      : clock_{clock}, owner_{device} {}
   ~VirtualLoop() override { stop(); }
 
   TimePoint now() const override { return clock_.now(); }
@@ -30,10 +30,8 @@ class VirtualLoop final : public EventLoop {
   class VirtualTimer;
 
   Clock& clock_;
-  std::optional<std::uint32_t> device_;
+  Clock::Owner owner_;
   bool stopped_ = false;
-  std::uint64_t posts_ = 0;
-  std::map<std::uint64_t, Clock::Ticket> posted_;
 };
 
 /// Each job takes a seeded time, so jobs overtake each other and the fabric changes meanwhile.

@@ -20,11 +20,14 @@ std::function<unsigned(PortId, Lid)> service_levels(const Fabric& fabric, const 
   routes->topology->for_each_node([&](NodeRef ref, const Node& node) {
     if (ref.is_switch()) indexes[node.node_guid()] = ref.index;
   });
-  return [&fabric, routes, indexes = std::move(indexes)](PortId source, Lid destination) {
-    const Device& first = fabric.device(fabric.peer(source).value_or(source).device);
-    const auto index = indexes.find(first.info.get(NodeInfo::kNodeGuid));
-    return index != indexes.end() ? routes->lanes->service_level(index->second, destination)
-                                  : routes->lanes->range.first;
+  std::vector<std::optional<SwitchIndex>> by_device;
+  for (const Device& device : fabric.devices()) {
+    const auto index = indexes.find(device.info.get(NodeInfo::kNodeGuid));
+    by_device.push_back(index != indexes.end() ? std::optional{index->second} : std::nullopt);
+  }
+  return [&fabric, routes, by_device = std::move(by_device)](PortId source, Lid destination) {
+    const auto& index = by_device[fabric.peer(source).value_or(source).device];
+    return index ? routes->lanes->service_level(*index, destination) : routes->lanes->range.first;
   };
 }
 

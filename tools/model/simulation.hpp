@@ -54,6 +54,8 @@ class SimManager : private SubnetObserver {
 
   /// Has no sweep, job or SMP under way, and has finished with discovery.
   bool is_quiet() const;
+  /// Its last view has routes.
+  bool has_routes() const { return has_routes_; }
   /// What the engine in force promises, seen from this manager's port.
   HealthOptions health_options() const;
   Health health() const { return check_health(fabric_, health_options()); }
@@ -70,6 +72,7 @@ class SimManager : private SubnetObserver {
   std::vector<SweepRecord>& sweeps() { return sweeps_; }
 
  private:
+  void on_view(const SubnetViewPtr& view) override { has_routes_ = view->routes != nullptr; }
   void on_sweep(const SweepRecord& record) override { sweeps_.push_back(record); }
   std::optional<PortId> pending_trap() const;
 
@@ -83,6 +86,7 @@ class SimManager : private SubnetObserver {
   std::unique_ptr<SubnetManager> manager_;
   std::shared_ptr<void> companion_;
   std::vector<SweepRecord> sweeps_;
+  bool has_routes_ = false;
 };
 
 }  // namespace weft::model

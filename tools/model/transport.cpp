@@ -169,8 +169,9 @@ void Fabric::launch(Packet packet, const Journey& journey) {
     }
   }
   for (; copies > 0; --copies, packet.is_copy = true) {
-    const auto shared = std::make_shared<Packet>(packet);
-    Task arrive = [this, shared, for_kernel, arrival = journey.at] {
+    auto shared =
+        copies > 1 ? std::make_shared<Packet>(packet) : std::make_shared<Packet>(std::move(packet));
+    Task arrive = [this, shared = std::move(shared), for_kernel, arrival = journey.at] {
       if (!device(arrival.device).powered) return;
       if (port(arrival).real_host) return port(arrival).real_host(*shared);
       if (for_kernel) return Descriptor::dispatch(*this, end_port_of(arrival), *shared);

@@ -93,11 +93,11 @@ bool MirrorClient::next_gmp(Gmp& gmp) {
   request.set(MirrorMad::kJournal, journal_);
   gmp.to.lid = master_;
   if (std::exchange(wants_status_, false)) {
-    gmp.tag = *(challenge_ = unique_number());
+    gmp.tag = *(challenge_ = ++last_challenge_);
     asked_at_ = context_.loop.now();
     request.set(MirrorMad::kChallenge, gmp.tag)
         .set(MirrorMad::kLength, static_cast<std::uint32_t>(decoded_));
-    const MirrorSeal seal{context_.options().keys.sm_key};
+    const MirrorSeal& seal = seal_.under(context_.options().keys.sm_key);
     gmp.mad = seal.sign(request.as(Method::kGet, kMirrorStatus));
     return true;
   }
@@ -118,7 +118,7 @@ void MirrorClient::take_status(const Gmp& gmp, const GmpReply& reply) {
   challenge_.reset();
   const MirrorMad status = MirrorMad::from(reply.mad.bytes);
   if (!reply.answered() || status.get(MirrorMad::kChallenge) != gmp.tag ||
-      !MirrorSeal{context_.options().keys.sm_key}.is_signed(reply.mad)) {
+      !seal_.under(context_.options().keys.sm_key).is_signed(reply.mad)) {
     return hooks_.on_silence();
   }
   mirror_ = {std::move(mirror_.state),

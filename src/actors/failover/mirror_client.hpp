@@ -67,12 +67,14 @@ class MirrorClient final : private GmpSource {
   Workers& workers_;
   const DeviceContext& context_;
   Hooks hooks_;
+  MirrorSeal seal_;
   Mirror mirror_;
   /// `kNoLid` while paused.
   Lid master_;
   bool wants_status_ = false;
   /// Only the answer to the last request counts.
   std::optional<std::uint64_t> challenge_;
+  std::uint64_t last_challenge_ = unique_number();
   TimePoint asked_at_;
 
   std::uint64_t journal_ = 0;

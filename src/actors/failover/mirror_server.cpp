@@ -47,7 +47,7 @@ void MirrorServer::answer(const Mad& request, const MadAddress& from) {
 
 std::optional<Mad> MirrorServer::tell_status(Guid standby, const Mad& request,
                                              const MadAddress& from) {
-  const MirrorSeal seal{context_.options().keys.sm_key};
+  const MirrorSeal& seal = seal_.under(context_.options().keys.sm_key);
   if (!seal.is_signed(request)) return {};
   const MirrorMad asked = MirrorMad::from(request.bytes);
   const TimePoint now = context_.loop.now();

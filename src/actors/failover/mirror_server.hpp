@@ -43,6 +43,7 @@ class MirrorServer {
 
   const DeviceContext& context_;
   const ElectionActor& election_;
+  MirrorSeal seal_;
   /// Zero unless this manager is, or has just been, master.
   std::uint64_t term_ = 0;
   std::uint64_t fabric_serial_ = 0;

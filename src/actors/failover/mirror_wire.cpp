@@ -43,17 +43,21 @@ Mad MirrorMad::as(Method method, AttributeId attribute, std::uint32_t modifier) 
 }
 
 MirrorSeal::MirrorSeal(SecretKey sm_key)
-    : signing_key_{derive_key(sm_key, 1)}, sealing_key_{derive_key(sm_key, 2)} {}
+    : sm_key_{sm_key}, signing_key_{derive_key(sm_key, 1)}, sealing_key_{derive_key(sm_key, 2)} {}
+
+const MirrorSeal& MirrorSeal::under(SecretKey sm_key) {
+  return sm_key == sm_key_ ? *this : *this = MirrorSeal{sm_key};
+}
 
 Mad MirrorSeal::sign(Mad status) const {
   status.bytes[kSignatureOffset - 1] = static_cast<std::uint8_t>(status.get(Mad::kMethod));
-  crypto_auth(&status.bytes[kSignatureOffset], &status.bytes[kFirstSignedByte],
-              kSignatureOffset - kFirstSignedByte, signing_key_.data());
+  crypto_shorthash_siphashx24(&status.bytes[kSignatureOffset], &status.bytes[kFirstSignedByte],
+                              kSignatureOffset - kFirstSignedByte, signing_key_.data());
   return status;
 }
 
 bool MirrorSeal::is_signed(const Mad& status) const {
-  return crypto_verify_32(&sign(status).bytes[kSignatureOffset], &status.bytes[kSignatureOffset]) ==
+  return crypto_verify_16(&sign(status).bytes[kSignatureOffset], &status.bytes[kSignatureOffset]) ==
          0;
 }
 

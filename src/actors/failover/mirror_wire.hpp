@@ -45,7 +45,9 @@ struct MirrorMad : Layout<MirrorMad, Mad::kSize> {
 /// Protects a mirror with keys that are derived from the SM_Key.
 class MirrorSeal {
  public:
-  explicit MirrorSeal(SecretKey sm_key);
+  explicit MirrorSeal(SecretKey sm_key = {});
+  /// Derives its keys again if a reload has changed the SM_Key.
+  const MirrorSeal& under(SecretKey sm_key);
 
   /// A status carries a keyed hash of its method and fields.
   Mad sign(Mad status) const;
@@ -57,11 +59,12 @@ class MirrorSeal {
                                   std::size_t offset) const;
 
  private:
+  SecretKey sm_key_;
   std::array<std::uint8_t, 32> signing_key_;
   std::array<std::uint8_t, 32> sealing_key_;
 };
 
-/// For a journal's name or a challenge, which must never repeat.
+/// For a journal's name or a first challenge, which must never repeat.
 std::uint64_t unique_number();
 
 }  // namespace weft

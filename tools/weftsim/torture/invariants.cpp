@@ -171,15 +171,12 @@ std::set<Lid> Invariants::looping_lids(const model::SmpEvent& set) const {
   const model::Device& device = world_.fabric.device(set.target.device);
   const bool writes_block = set.attribute() == AttributeId::kLinearForwardingTable;
   std::set<Lid> looping;
-  if (contested_ ||
+  if (contested_ || world_.excuses.tampering ||
       !(writes_block || activates(set) || set.attribute() == AttributeId::kSwitchInfo))
     return looping;
   const std::size_t first = writes_block ? set.modifier() * 64 : 0;
   for (std::size_t lid = first; lid < (writes_block ? first + 64 : device.lft.size()); ++lid) {
-    if (device.exit_for(Lid{lid}) &&
-        model::forwarding_loop(world_.fabric, set.target.device, Lid{lid})) {
-      looping.insert(Lid{lid});
-    }
+    if (goes_round(world_.fabric, set.target.device, Lid{lid})) looping.insert(Lid{lid});
   }
   return looping;
 }

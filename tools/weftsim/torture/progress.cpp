@@ -28,7 +28,7 @@ std::optional<Duration> Progress::expect_repair(PortId end) {
   const auto master = std::ranges::find_if(world_.seats, &Seat::is_master);
   if (!far || end.device == far->device || !fabric.device(end.device).is_switch() ||
       !fabric.device(far->device).is_switch() || master == world_.seats.end() ||
-      !master->process->manager().view().read()->routes) {
+      !master->process->has_routes()) {
     return std::nullopt;
   }
   const Pull pull{{end, *far}, &*master, fabric.now()};

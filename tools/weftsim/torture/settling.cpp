@@ -11,9 +11,9 @@ using Ports = std::vector<PortId>;
 bool is_among(const Ports& ports, PortId port) { return std::ranges::count(ports, port) != 0; }
 
 std::set<PKey> keys_in(const model::DevicePort& port) {
-  std::set<PKey> keys{port.pkeys.begin(), port.pkeys.end()};
-  keys.erase(PKey{0});
-  keys.erase(PKey{0x8000});
+  std::set<PKey> keys;
+  std::ranges::copy_if(port.pkeys, std::inserter(keys, keys.end()),
+                       [](PKey key) { return key != PKey{0} && key != PKey{0x8000}; });
   return keys;
 }
 
@@ -72,9 +72,14 @@ Duration settle(World& world, Duration span) {
   while (!world.failure) {
     // Looking is dear, so look less often as time passes, and never in step with a timer.
     world.run_for(std::chrono::microseconds{997} + (world.fabric.now() - start) * 3 / 7);
+    const bool is_last_look = world.fabric.now() - start > span;
+    const auto is_busy = [&world](const Seat& seat) {
+      return seat.is_master() && world.fabric.port(seat.port).is_up() && !seat.process->is_quiet();
+    };
+    if (!is_last_look && std::ranges::any_of(world.seats, is_busy)) continue;
     std::string faults = unsettled(world);
     if (faults.empty()) break;
-    if (world.fabric.now() - start > span) {
+    if (is_last_look) {
       faults.pop_back();
       world.fail(fmt::format("not settled after {} s: {}", span / std::chrono::seconds{1}, faults));
     }

@@ -94,17 +94,20 @@ void World::run_for(Duration span) {
   for (std::uint64_t steps = 0; !failure; ++steps) {
     // A manager that steps down in a task was master when that task began.
     const TimePoint next = std::min(fabric.clock().next_due().value_or(limit), limit);
+    unsigned masters = 0;
+    bool has_routes = false;
     for (Seat& seat : seats) {
-      if (seat.is_master()) seat.master_until = next;
-      if (!seat.has_stopped) continue;
-      kill(seat);
-      if (seat.restarts) start(seat);
+      const bool is_master = seat.is_master();
+      if (is_master) seat.master_until = next;
+      if (seat.has_stopped) {
+        kill(seat);
+        if (seat.restarts) start(seat);
+      } else if (is_master) {
+        ++masters;
+        has_routes = seat.process->has_routes();
+      }
     }
-    const auto has_routes = [](const Seat& seat) {
-      return seat.is_master() && seat.process->manager().view().read()->routes;
-    };
-    if (std::ranges::count_if(seats, &Seat::is_master) != 1 ||
-        std::ranges::none_of(seats, has_routes)) {
+    if (masters != 1 || !has_routes) {
       excuses.upheaval_until = std::max(excuses.upheaval_until, next);
     }
     if (!fabric.clock().step(limit)) return;
