@@ -9,9 +9,10 @@ git ls-files -z '*.cpp' '*.hpp' | xargs -0 clang-format --dry-run --Werror
 shellcheck --external-sources tools/*.sh .ci/run packaging/deb/p* tests/kernel/{,guest/,guest/scenarios/}*.sh
 
 # Checking each target as one unity file parses the libraries' headers once, not once a source.
+# Versions before 21 also run every check on those headers, which takes nearly twice as long.
 cmake --preset release -B build/lint -DWEFT_TESTS=ON -DWEFT_BENCHMARKS=ON >/dev/null
 targets=$(IFS='|' && echo "${*:-[^/]*}")
 grep -E "\"command\": .*CMakeFiles/($targets)\.dir/" build/lint/compile_commands.json |
   sed -E 's/.* -c (.*)",?$/\1/' |
-  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy -p build/lint --quiet \
+  xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy-22 -p build/lint --quiet \
     --extra-arg=-Wno-everything --extra-arg=-fno-caret-diagnostics

@@ -11,7 +11,7 @@
     opensm ibutils)
   guest_tool_packages=(qemu-system-x86 busybox-static cpio dpkg-dev e2fsprogs file genext2fs kmod
     libelf1 make mmdebstrap)
-  lint_packages=(clang-format clang-tidy shellcheck)
+  lint_packages=(clang-format clang-tidy-22 shellcheck)
 }
 
 # install_missing PACKAGE...

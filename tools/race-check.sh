@@ -8,7 +8,7 @@ rounds=${1:-8}
 bin=$PWD/build/release/bin
 if [[ ! ${WEFTSIM_SOCKET:-} ]]; then
   cmake --preset tsan -DWEFT_TESTS=OFF >/dev/null
-  cmake --build --preset tsan --target weftsm --parallel "${JOBS:-$(nproc)}"
+  cmake --build --preset tsan --target weftsm --parallel "$(nproc)"
   exec "$bin/weftsim" run tree3:6 -- tools/race-check.sh "$rounds"
 fi
 

@@ -101,6 +101,7 @@ Result<> check_state(const SubnetState& state) {
 std::uint64_t options_digest(const Options& options) {
   const RoutingOptions& routing = options.routing;
   std::vector<std::string_view> engines;
+  engines.reserve(routing.engines.size());
   for (const Engine engine : routing.engines) engines.push_back(engine_name(engine));
   const std::string text = fmt::format(
       "{}", std::tie(options.lids.lmc, options.lids.lmc_esp0, options.ports.subnet_prefix, engines,

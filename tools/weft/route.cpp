@@ -176,6 +176,7 @@ Result<std::vector<RoutingOptions>> options_to_try(const std::vector<std::string
 
 std::string engine_list(const RoutingOptions& options) {
   std::vector<std::string_view> names;
+  names.reserve(options.engines.size());
   for (const Engine engine : options.engines) names.push_back(engine_name(engine));
   return fmt::format("{}", fmt::join(names, ","));
 }

@@ -237,7 +237,7 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
           KeyBook{keys->empty() || !is_trusted ? own->m_keys : *keys, *neighbors});
     };
     environment_.workers.compute(
-        copy, [this, neighbors = state.neighbors, keys = state.m_keys](auto book) {
+        copy, [this, neighbors = state.neighbors, keys = state.m_keys](const auto& book) {
           if (neighbors == kept_.neighbors && keys == kept_.m_keys) with_.books.mirror_keys(book);
         });
   }

@@ -147,6 +147,7 @@ class DumpWriter {
 
   void path_sls() {
     std::vector<std::string> endings;
+    endings.reserve(lids_.size());
     for (const DeliveredLid& target : lids_) endings.push_back(fmt::format(" {} ", target.lid));
     for (const DeliveredLid& source : lids_) {
       const Node& node = *topology_.find(source.node);

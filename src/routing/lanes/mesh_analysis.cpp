@@ -221,6 +221,7 @@ class MeshAnalysis {
   /// Each place holds at most one switch, and the mesh and the fabric are mostly each other.
   bool is_plausible() const {
     std::vector<MeshPoint> points;
+    points.reserve(placed_.size());
     for (const Vertex v : placed_) points.push_back(*switches_[v].point);
     std::sort(points.begin(), points.end());
     double places = 1;

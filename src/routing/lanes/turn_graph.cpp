@@ -14,6 +14,7 @@ TurnGraph::TurnGraph(const Network& network, const Routes& routes, LoopFree whos
   }
   bits_.resize(first_word(routes.lane_range().count, 0));
   std::vector<Lid> lids;
+  lids.reserve(network.homes.size());
   for (std::size_t lid = 0; lid < network.homes.size(); ++lid) lids.emplace_back(lid);
   add_routes(network, routes, whose, lids);
 }

@@ -311,8 +311,8 @@ std::vector<StaleBlock> stale_blocks(const Routes& wanted,
         stale.push_back({index, at});
     }
     if ((one.unknown & in_use).none()) continue;
-    for (std::uint16_t index = 0; index < count; ++index) {
-      if (one.unknown[index]) stale.push_back({index, at});
+    for (std::size_t index = 0; index < count; ++index) {
+      if (one.unknown[index]) stale.push_back({static_cast<std::uint16_t>(index), at});
     }
   }
   std::sort(stale.begin(), stale.end());

@@ -58,7 +58,7 @@ class DeviceQuery {
   }
 
   template <class Matches, class RecordsOf>
-  void run(Matches matches, RecordsOf records_of) {
+  void run(Matches matches, const RecordsOf& records_of) {
     const auto visit = [matches, records_of](Exchange& exchange, NodeRef ref) {
       const Node& node = exchange.directory().node(ref);
       records_of(exchange, ref, node, [&](Record record) {

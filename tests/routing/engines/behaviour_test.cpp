@@ -238,6 +238,7 @@ TEST(Scenario, StorageOnTheSpinesReachesEverythingAndLeavesComputeBalanced) {
   SmallTree tree{8, 4, 4};
   RoutingOptions options = only(Engine::kFtree);
   std::vector<NodeRef> storage;
+  storage.reserve(tree.spines.size());
   for (const NodeRef spine : tree.spines) storage.push_back(tree.attach("storage", spine));
   const Pass pass = routed(tree.topology(), options);
   EXPECT_TRUE(traced(pass.routes).flawless());
