@@ -42,8 +42,9 @@ std::function<Result<>()> DumpScheduler::take_job() {
   std::vector<Dump> dumps{Dump::kSubnet};
   if (due_->routes->host_order) dumps.push_back(Dump::kHostOrder);
   if ((process_.log.flags & log_flag::kRoutingDumps) != 0) {
-    dumps.insert(dumps.end(), {Dump::kLfts, Dump::kFdbs, Dump::kMulticastFdbs, Dump::kLidMatrix,
-                               Dump::kPathSls, Dump::kSlToVl});
+    // The tables come last, so that whoever sees them change finds the SLs that go with them.
+    dumps.insert(dumps.end(), {Dump::kFdbs, Dump::kMulticastFdbs, Dump::kLidMatrix, Dump::kPathSls,
+                               Dump::kSlToVl, Dump::kLfts});
   }
   return [this, dumps, view = std::exchange(due_, nullptr), groups = multicast_.snapshot().read(),
           folder = process_.dump_folder]() -> Result<> {
