@@ -53,6 +53,9 @@ class Daemon final : public SubnetObserver {
     if (!has_run_) return;
     monitor_->finish();
     spdlog::info("Exiting SM");
+    // Freeing a large fabric piece by piece takes 0.1 s, for which a restart would have to wait.
+    [[maybe_unused]] static SubnetManager* volatile left_to_exit = nullptr;
+    if (!moves_) left_to_exit = manager_.release();
   }
 
   /// Everything that can fail, and nothing that the fabric can see until the last step.
