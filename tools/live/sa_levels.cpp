@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "live/path_query.hpp"
+#include "weft/wire/path_query.hpp"
 
 namespace weft::live {
 namespace {

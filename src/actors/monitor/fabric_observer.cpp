@@ -25,7 +25,8 @@ FabricObserver::FabricObserver(const Environment& environment, FabricReader& fab
       poll_walk_{environment.loop, fabric.context, Purpose::kPeriodic,
                  std::bind_front(&FabricObserver::poll_switch, this)},
       audit_walk_{environment.loop, fabric.context, Purpose::kPeriodic,
-                  std::bind_front(&FabricObserver::audit, this)} {
+                  std::bind_front(&FabricObserver::audit, this)},
+      loop_inquiry_{fabric.pipeline.gmps()} {
   fabric.events.listen(std::bind_front(&FabricObserver::on_event, this));
 }
 
@@ -157,15 +158,50 @@ void FabricObserver::judge(RoutesPtr routes) {
     return;
   }
   workers_.compute(
-      [routes] { return verify(*routes); },
-      [this, routes, is_sure = !tables_are_moving_ && reading_ != Reading::kAll](Verdict verdict) {
-        is_judging_ = false;
+      [routes] {
+        Verdict verdict = verify(*routes);
+        auto paths = paths_round(*routes, verdict.host_credit_loop, LoopInquiry::kPathsForEachTurn);
+        return std::pair{std::move(verdict), std::move(paths)};
+      },
+      [this, routes, is_sure = !tables_are_moving_ && reading_ != Reading::kAll](auto found) {
+        auto& [verdict, paths] = found;
+        if (is_sure && !verdict.host_credit_loop.empty()) {
+          return ask_about_loop(routes, std::move(verdict), std::move(paths));
+        }
         if (is_sure || verdict.safe()) report(*routes, std::move(verdict));
-        if (unjudged_) judge(std::exchange(unjudged_, nullptr));
+        end_judging();
       });
 }
 
-void FabricObserver::report(const Routes& routes, Verdict verdict) {
+void FabricObserver::ask_about_loop(const RoutesPtr& routes, Verdict verdict,
+                                    std::vector<LoopPath> paths) {
+  using enum LoopInquiry::Finding;
+  const Node* local = routes->topology->find(routes->topology->manager);
+  const PortInfo own = local != nullptr ? local->end_port().info : PortInfo{};
+  const MadAddress sa{own.get(PortInfo::kMasterSmLid), 1, own.get(PortInfo::kMasterSmSl)};
+  const std::size_t turns = verdict.host_credit_loop.size();
+  auto conclude = [this, routes,
+                   verdict = std::move(verdict)](LoopInquiry::Finding finding) mutable {
+    if (finding == kSpreadOverLevels) {
+      verdict.host_credit_loop.clear();
+      if (!std::exchange(has_told_of_levels_, true)) {
+        spdlog::warn(
+            "The master spreads paths over several SLs, so credit loops are not judged; "
+            "weft check --live --ask-sa does that");
+      }
+    }
+    report(*routes, std::move(verdict), finding == kUnknown ? ", taken as using one lane" : "");
+    end_judging();
+  };
+  loop_inquiry_.start(sa, turns, std::move(paths), std::move(conclude));
+}
+
+void FabricObserver::end_judging() {
+  is_judging_ = false;
+  if (unjudged_) judge(std::exchange(unjudged_, nullptr));
+}
+
+void FabricObserver::report(const Routes& routes, Verdict verdict, std::string_view caveat) {
   for (const auto* lost : {&verdict.lost_host_routes, &verdict.looping_routes}) {
     for (const LostRoute& route : *lost) suspects_.insert({route.from, route.ends_at});
   }
@@ -178,7 +214,7 @@ void FabricObserver::report(const Routes& routes, Verdict verdict) {
       verdict.safe() ? std::vector<std::string>{} : describe(*routes.topology, verdict);
   for (std::size_t at = 0; at < faults.size(); ++at) {
     fabric_.problems.raise({Topic::kObservedTables, {}, PortNum{at}},
-                           "In the master's tables, taken as using one lane: " + faults[at]);
+                           fmt::format("In the master's tables{}: {}", caveat, faults[at]));
   }
   fabric_.problems.resolve_if(Topic::kObservedTables, [&](const Subject& subject) {
     return subject.port.value() >= faults.size();

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "actors/discovery/survey.hpp"
+#include "actors/monitor/loop_inquiry.hpp"
 #include "actors/monitor/sliced_walk.hpp"
 #include "actors/sweep/view_publisher.hpp"
 #include "weft/routing/verifier.hpp"
@@ -34,7 +35,9 @@ class FabricObserver {
   void end_reading();
   void publish();
   void judge(RoutesPtr routes);
-  void report(const Routes& routes, Verdict verdict);
+  void ask_about_loop(const RoutesPtr& routes, Verdict verdict, std::vector<LoopPath> paths);
+  void report(const Routes& routes, Verdict verdict, std::string_view caveat = {});
+  void end_judging();
 
   Workers& workers_;
   FabricReader& fabric_;
@@ -44,6 +47,7 @@ class FabricObserver {
   std::unique_ptr<Timer> timer_;
   SlicedWalk poll_walk_;
   SlicedWalk audit_walk_;
+  LoopInquiry loop_inquiry_;
   std::size_t polls_ = 0;
   std::size_t next_audited_ = 0;
 
@@ -55,6 +59,7 @@ class FabricObserver {
   bool is_judging_ = false;
   RoutesPtr unjudged_;
   bool has_told_of_adaptive_routing_ = false;
+  bool has_told_of_levels_ = false;
 };
 
 }  // namespace weft

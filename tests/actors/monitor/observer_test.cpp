@@ -1,4 +1,5 @@
 #include "actors/support.hpp"
+#include "model/administrator.hpp"
 
 namespace weft::model {
 namespace {
@@ -64,8 +65,9 @@ TEST_F(Observer, NamesACreditLoopAndWhatNobodyRepairs) {
   SimManager master{fabric, {.routing = {.engines = {Engine::kMinhop}}}};
   ASSERT_SETTLES(master);
   SimManager observer{fabric, fabric.manager_port(), observing()};
-  fabric.run_for(1s);
+  fabric.run_for(3s);
   EXPECT_TRUE(has_problem(observer, "credit loop"));
+  EXPECT_TRUE(has_problem(observer, "taken as using one lane")) << "this master has no SA";
   master->reconfigure(std::make_shared<Options>());
   fabric.run_for(25s);
   EXPECT_EQ(observer->problems(), std::vector<std::string>{});
@@ -75,6 +77,22 @@ TEST_F(Observer, NamesACreditLoopAndWhatNobodyRepairs) {
   fabric.run_for(11s);
   EXPECT_TRUE(has_problem(observer, "No subnet manager is running"));
   EXPECT_TRUE(has_problem(observer, "In the master's tables"));
+}
+
+TEST_F(Observer, AsksTheSaWhetherALoopIsOnOneServiceLevel) {
+  for (const Engine engine : {Engine::kMinhop, Engine::kLash, Engine::kDfsssp}) {
+    SimFabric fabric{"torus:5x5:1"};
+    SimManager master{fabric,
+                      fabric.manager_port(),
+                      {.routing = {.engines = {engine}}},
+                      with_administrator(fabric)};
+    ASSERT_SETTLES(master);
+    SimManager observer{fabric, fabric.hosts().back(), observing()};
+    fabric.run_for(3s);
+    EXPECT_EQ(has_problem(observer, "credit loop"), engine == Engine::kMinhop);
+    EXPECT_FALSE(has_problem(observer, "taken as using one lane"));
+  }
+  EXPECT_EQ(lines_with("spreads paths over several SLs"), 2U);
 }
 
 TEST_F(Observer, JudgesNoTablesUnderAdaptiveRouting) {
