@@ -140,6 +140,8 @@ class Fabric {
   std::function<void(const SmpEvent&)> on_set;
   /// May edit the agent's response. Returning false loses it.
   std::function<bool(const SmpEvent&, Mad& response)> on_response;
+  /// The same for each MAD of another class than the SMPs', as it leaves its sender.
+  std::function<bool(Mad&)> on_gmp;
 
   // Finding things.
   const std::vector<Device>& devices() const { return devices_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bitset>
 #include <map>
 #include <tuple>
@@ -14,6 +15,13 @@ constexpr bool pkeys_admit(PKey entry, PKey key) {
   const unsigned differ = entry.value() ^ key.value();
   return (key.value() & 0x7FFF) != 0 && (differ & 0x7FFF) == 0 &&
          ((entry.value() | key.value()) & 0x8000) != 0;
+}
+
+/// A switch port lets a host send with the keys in its table, and receive what matches them.
+inline bool passes_enforcement(const DevicePort& port, PKey key, bool inbound) {
+  if (!port.info.get(inbound ? PortInfo::kEnforceInbound : PortInfo::kEnforceOutbound)) return true;
+  return std::ranges::any_of(
+      port.pkeys, [&](PKey entry) { return pkeys_admit(entry, key) || (inbound && entry == key); });
 }
 
 struct AgentSpec {

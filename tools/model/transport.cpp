@@ -21,13 +21,6 @@ namespace {
 constexpr unsigned kLongestRoute = 255;
 constexpr Duration kRmppSegmentTime = std::chrono::microseconds{1};
 
-/// A switch port lets a host send with the keys in its table, and receive what matches them.
-bool passes_enforcement(const DevicePort& port, PKey key, bool inbound) {
-  if (!port.info.get(inbound ? PortInfo::kEnforceInbound : PortInfo::kEnforceOutbound)) return true;
-  return std::ranges::any_of(
-      port.pkeys, [&](PKey entry) { return pkeys_admit(entry, key) || (inbound && entry == key); });
-}
-
 void corrupt_header(Mad& mad, Random& random) {
   const auto noise = static_cast<std::uint8_t>(random.between(1, 255));
   constexpr std::array<std::size_t, 5> kVersionAttributeAndModifier{2, 16, 17, 22, 23};
@@ -135,6 +128,7 @@ std::optional<PortId> Fabric::transmit(Packet packet) {
         source.info.get(PortInfo::kGidPrefix),
         alias != 0 && alias < source.guids.size() ? source.guids[alias] : source.guid};
   }
+  if (on_gmp && !packet.is_smp() && !on_gmp(packet.mad)) return std::nullopt;
   Journey journey{packet.sender};
   if (!(packet.is_directed() ? walk_directed(journey, packet)
                              : walk_by_lid(journey, packet, packet.to.lid))) {

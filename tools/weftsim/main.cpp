@@ -67,6 +67,8 @@ class CommandLine {
     run.add_option("--at", run_.port, kPortHelp);
     run.add_option("--socket", run_.socket, "Where other programs and commands find this model");
     run.add_option("--stats", run_.stats_file, "Write the counters to this file at the end");
+    run.add_flag("--watch-traffic", run_.watches_traffic,
+                 "Exit 1 if any Set takes a link out of Active, or a path from two hosts");
     run.add_option("--seed", run_.generator.seed, "For the generator and the faults");
     run.add_option("--cut", run_.generator.cut,
                    "The share of a generated fabric's trunks that is missing");

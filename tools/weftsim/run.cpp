@@ -11,6 +11,7 @@
 #include <cstring>
 #include <filesystem>
 
+#include "model/traffic_watch.hpp"
 #include "weft/base/text_file.hpp"
 #include "weft/fabric/topology_file.hpp"
 #include "weftsim/server.hpp"
@@ -61,6 +62,14 @@ int serve_child(Server& server, const OwnedFd& signals, pid_t child) {
       return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
   }
+}
+
+/// False if there was none.
+bool report_harm(const model::TrafficWatch& watch) {
+  for (const std::string& complaint : watch.complaints) fmt::print("{}\n", complaint);
+  fmt::print("In {} Sets, {} links left Active and {} paths were lost\n", watch.sets,
+             watch.bounced.size(), watch.paths_lost);
+  return !watch.complaints.empty();
 }
 
 }  // namespace
@@ -135,12 +144,14 @@ Result<int> run_model(const RunOptions& options) {
   }
   Console console{fabric, home};
   Server server{fabric, console, *std::move(listener), scratch.path};
+  std::optional<model::TrafficWatch> watch;
+  if (options.watches_traffic) watch.emplace(fabric);
   const int status = serve_child(server, signals, child);
   if (!options.stats_file.empty()) {
     if (Result<> saved = replace_file(options.stats_file, console.stats()); !saved)
       return saved.error();
   }
-  return status;
+  return watch && report_harm(*watch) && status == 0 ? kExitUnhealthy : status;
 }
 
 }  // namespace weft::sim

@@ -18,6 +18,7 @@ struct RunOptions {
   /// Empty: one in a private temporary directory.
   std::string socket;
   std::string stats_file;
+  bool watches_traffic = false;
   /// Empty: serve until a signal comes.
   std::vector<std::string> command;
 };

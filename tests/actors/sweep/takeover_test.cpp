@@ -1,42 +1,10 @@
 #include "actors/support.hpp"
+#include "model/traffic_watch.hpp"
 #include "weft/config/partitions.hpp"
 #include "weft/wire/ar_info.hpp"
 
 namespace weft::model {
 namespace {
-
-/// Looks at the fabric after every Set.
-class TrafficWatch {
- public:
-  explicit TrafficWatch(Fabric& fabric) : fabric_{fabric} {
-    fabric.on_set = [this](const SmpEvent&) { look(); };
-  }
-  ~TrafficWatch() { fabric_.on_set = nullptr; }
-
-  std::set<PortId> bounced;
-  std::size_t most_down = 0;
-  std::size_t paths_lost = 0;
-
- private:
-  void look() {
-    std::size_t down = 0;
-    for (const auto& ends : {fabric_.trunks(), fabric_.hosts()}) {
-      for (const PortId end : ends) {
-        if (fabric_.port(end).is_active()) continue;
-        bounced.insert(end);
-        ++down;
-      }
-    }
-    most_down = std::max(most_down, down);
-    for (const PortId from : fabric_.hosts()) {
-      for (const PortId to : fabric_.hosts()) {
-        paths_lost += from != to && !trace_route(fabric_, from, fabric_.port(to).lid());
-      }
-    }
-  }
-
-  Fabric& fabric_;
-};
 
 class Takeover : public ActorTest {
  protected:

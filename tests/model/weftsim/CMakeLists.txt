@@ -8,8 +8,11 @@ add_dependencies(preload_test weftsim)
 add_test(NAME weftsim.preload COMMAND weftsim run tree2:4 -- $<TARGET_FILE:preload_test>)
 add_test(NAME weftsim.standard_tools COMMAND weftsim run tree2:8 --
   ${CMAKE_CURRENT_SOURCE_DIR}/standard_tools.sh $<TARGET_FILE:weftsim>)
+add_test(NAME weftsim.takeover COMMAND weftsim run tree2:6 --watch-traffic --
+  ${CMAKE_CURRENT_SOURCE_DIR}/takeover.sh $<TARGET_FILE:weftsim> $<TARGET_FILE:weftsm>)
 add_test(NAME weftsim.torture COMMAND weftsim torture --seed 1 --runs 200)
 add_test(NAME weftsim.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh $<TARGET_FILE:weftsim>)
 add_test(NAME weftsim.soak COMMAND weftsim torture --soak 1000)
-set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.torture weftsim.replay weftsim.soak
+set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.takeover
+  weftsim.torture weftsim.replay weftsim.soak
   PROPERTIES LABELS weftsim TIMEOUT 300)
