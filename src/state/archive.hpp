@@ -32,6 +32,9 @@ enum class Entry : std::uint8_t {
   kPut,
   kErase,
   kSummary,
+  // Since version 2, as are the books from 9 on.
+  kBaseline,
+  kNoBaseline,
 };
 
 /// Calls `visit(number, is_secret, book...)` with the same book of each state.
@@ -46,6 +49,7 @@ void for_each_book(Visit&& visit, States&... states) {
   visit(6, false, states.registrations.aliases...);
   visit(7, true, states.m_keys...);
   visit(8, true, states.registrations.service_keys...);
+  visit(9, false, states.baseline_blocks...);
 }
 
 inline void require(bool holds, const char* complaint) {
@@ -175,6 +179,31 @@ void serialize(Archive& archive, StoredDrain& drain) {
 template <class Archive>
 void serialize(Archive& archive, StoredFlaps& flaps) {
   archive(flaps.link, flaps.losses, flaps.last_loss, flaps.damped_until, flaps.is_new);
+}
+
+template <class Archive>
+void serialize(Archive& archive, AilingLink& link) {
+  for (AilingLink::End& end : link.ends) archive(end.at, end.port, end.slowness);
+  archive(link.is_usable);
+}
+
+template <class Archive>
+void serialize(Archive& archive, AbsentSwitch& absent) {
+  archive(absent.at, absent.node_guid, absent.ports);
+}
+
+template <class Archive>
+void serialize(Archive& archive, AbsentLid& absent) {
+  archive(absent.lid, absent.at, absent.port, absent.weighs);
+}
+
+template <class Archive>
+void serialize(Archive& archive, BaselineOutline& outline) {
+  archive(outline.engine, outline.is_fresh, outline.is_detached,
+          journal::bounded(outline.order, journal::kMaxSlots),
+          journal::bounded(outline.links, journal::kMaxLinks),
+          journal::bounded(outline.switches, Baseline::kMostAbsentSwitches),
+          journal::bounded(outline.lids, journal::kMaxLids));
 }
 
 template <class Archive>

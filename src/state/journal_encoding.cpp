@@ -33,6 +33,7 @@ class Encoder {
       const TurnOrder order = after_.order ? *after_.order : TurnOrder{};
       put(Entry::kOrder, bounded(order, kMaxSlots));
     }
+    put_baseline();
     put_lanes();
     put_books(false);
     put(Entry::kSummary, after_.summary);
@@ -97,6 +98,14 @@ class Encoder {
     }
   }
 
+  void put_baseline() {
+    if (!after_.baseline) {
+      if (before_.baseline) put(Entry::kNoBaseline);
+    } else if (!before_.baseline || *before_.baseline != *after_.baseline) {
+      put(Entry::kBaseline, *after_.baseline);
+    }
+  }
+
   void put_lanes() {
     put(Entry::kLanes, static_cast<std::uint8_t>(after_.lanes.size()));
     for (const StoredLanes& lanes : after_.lanes) {
@@ -154,6 +163,6 @@ void append_frame(std::string& stream, std::string_view frame) {
   stream.append(length.begin(), length.end()).append(frame);
 }
 
-std::string journal_header() { return fmt::format("weft state {}\n", kJournalVersion); }
+std::string journal_header(unsigned version) { return fmt::format("weft state {}\n", version); }
 
 }  // namespace weft

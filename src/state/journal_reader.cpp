@@ -87,6 +87,11 @@ class JournalReader::Decoder {
         state_.order = order.empty() ? nullptr : std::make_shared<TurnOrder>(std::move(order));
         return;
       }
+      case kBaseline:
+        state_.baseline = std::make_shared<BaselineOutline>(read<BaselineOutline>(archive));
+        return;
+      case kNoBaseline:
+        return state_.baseline.reset();
       case kLanes:
         state_.lanes.resize(read_below<std::uint8_t>(archive, journal::kMaxLaneMaps));
         for (StoredLanes& lanes : state_.lanes) {
@@ -213,9 +218,11 @@ std::optional<std::string_view> take_frame(std::string_view& stream) {
 }
 
 Result<SubnetStatePtr> read_journal(std::string_view file) {
-  const std::string header = journal_header();
-  if (!file.starts_with(header)) return fail("it is not a state of version {}", kJournalVersion);
-  file.remove_prefix(header.size());
+  // Each version has only added kinds of entries.
+  unsigned version = kJournalVersion;
+  while (version > 0 && !file.starts_with(journal_header(version))) --version;
+  if (version == 0) return fail("it is not a state of version {} or earlier", kJournalVersion);
+  file.remove_prefix(journal_header(version).size());
   JournalReader reader;
   while (const auto frame = take_frame(file)) {
     if (Result<> taken = reader.take(*frame); !taken) return taken.error();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/routing/baseline.hpp"
 #include "weft/routing/pass.hpp"
 
 namespace weft {
@@ -28,9 +29,10 @@ Result<Pass> adopt(TopologyPtr topology, const RoutingOptions& options,
                    const Routes* remembered = nullptr);
 
 /// Makes routes that were stored fit for `reroute`, without a full pass. They need a topology, and
-/// are not trusted: it fails unless they keep their engine's promise.
-Result<Routes> resume(Routes stored, const RoutingOptions& options,
-                      const PassContext& context = {});
+/// are not trusted: it fails unless they keep their engine's promise. Without a `baseline` that
+/// fits them, they become the baseline themselves.
+Result<Routes> resume(Routes stored, const std::optional<Baseline>& baseline,
+                      const RoutingOptions& options, const PassContext& context = {});
 
 /// The credit loop between hosts that verification found in routes from these functions, if any.
 std::optional<std::string> describe_credit_loop(const Routes& routes);

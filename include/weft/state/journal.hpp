@@ -13,7 +13,7 @@
 namespace weft {
 
 /// Raise it whenever the encoding changes. Managers mirror each other only if theirs agree.
-inline constexpr std::uint8_t kJournalVersion = 1;
+inline constexpr std::uint8_t kJournalVersion = 2;
 inline constexpr std::size_t kMaxJournalBytes = std::size_t{256} << 20;
 
 struct JournalBatch {
@@ -36,7 +36,7 @@ void append_frame(std::string& stream, std::string_view frame);
 std::optional<std::string_view> take_frame(std::string_view& stream);
 
 /// What a file begins with.
-std::string journal_header();
+std::string journal_header(unsigned version = kJournalVersion);
 
 /// Builds a state from frames that may hold anything.
 class JournalReader {

@@ -5,7 +5,7 @@
 #include "weft/base/result.hpp"
 #include "weft/config/options.hpp"
 #include "weft/fabric/stored_state.hpp"
-#include "weft/routing/routes.hpp"
+#include "weft/routing/baseline.hpp"
 #include "weft/state/registrations.hpp"
 
 namespace weft {
@@ -66,6 +66,9 @@ struct SubnetState {
   /// By switch.
   std::vector<Lft> lfts;
   std::shared_ptr<const TurnOrder> order;
+  /// Null if no baseline is stored.
+  std::shared_ptr<const BaselineOutline> baseline;
+  Book<Baseline::Place, LftBlock> baseline_blocks;
   /// The present SLs and then the former ones. Empty if everything travels on SL 0.
   std::vector<StoredLanes> lanes;
   Book<Guid, LidRange> lids;

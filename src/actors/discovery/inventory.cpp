@@ -90,6 +90,15 @@ DeviceActor& Inventory::add(const DeviceContext& context, const NodeInfo& info, 
   return device;
 }
 
+DeviceActor* Inventory::reserve_switch(const DeviceContext& context, Guid port_guid) {
+  if (find(port_guid) != nullptr) return nullptr;
+  const NodeInfo info =
+      NodeInfo{}.set(NodeInfo::kNodeType, NodeType::kSwitch).set(NodeInfo::kPortGuid, port_guid);
+  DeviceActor& device = slot_for(context, info);
+  if (device.guid() != port_guid) device.edit_node() = {.info = info};
+  return &device;
+}
+
 void Inventory::remove(DeviceActor& device) {
   Standing& standing = device.standing_;
   if (standing.admitted && device.ref().is_switch()) {

@@ -56,6 +56,8 @@ class Inventory {
   /// One that is `recalled` from a stored state is not read.
   DeviceActor& add(const DeviceContext& context, const NodeInfo& info, SecretKey key,
                    DeviceActor* parent, PortNum parent_port, const Node* recalled = nullptr);
+  /// Keeps a slot for a switch that is away. Null if a device with that GUID is present.
+  DeviceActor* reserve_switch(const DeviceContext& context, Guid port_guid);
   /// Whatever it is still linked to must be removed with it.
   void remove(DeviceActor& device);
   /// Forgets the fabric, and the LIDs and blocks that its devices were given.

@@ -1,5 +1,6 @@
 #include "actors/failover/failover.hpp"
 
+#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 namespace weft {
@@ -137,8 +138,8 @@ void Failover::take_charge(Sweeper& sweeper) {
     sweeper.planner().remember(with_lanes_);
   }
   with_lanes_.reset();
-  drop_warm_start();
   client_.clear();
+  drop_warm_start();
   kept_ = {};
 }
 
@@ -190,7 +191,13 @@ void Failover::drop_warm_start() {
   release_on_worker(environment_.workers, warm_start_->routes());
   SubnetStatePtr state = warm_start_->recollection().state;
   warm_start_.reset();
-  release_on_worker(environment_.workers, std::move(state));
+  // The stored topology lies in a worker's heap, where the reactor's copies cannot take its place.
+  environment_.workers.submit(
+      [state = std::move(state)]() mutable {
+        state.reset();
+        malloc_trim(0);
+      },
+      [] {});
 }
 
 void Failover::drop_keeper() {

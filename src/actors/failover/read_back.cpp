@@ -28,7 +28,8 @@ void ReadBack::advance() {
 void ReadBack::visit(DeviceActor& device) const {
   if (!device.standing().complete) return;
   if (stage_ == Stage::kLinks) {
-    device.read_everything(Purpose::kPeriodic);
+    // The warm start has read SwitchInfo, and each port that has a LID.
+    device.port_reader().read(PortNum{1}, Purpose::kPeriodic, device.node().ports.size() - 1);
     static_cast<SmpHandler&>(device.node_reader()).audit();
   } else if (SwitchActor* each = as_switch(&device)) {
     static_cast<SmpHandler&>(each->lft()).audit();

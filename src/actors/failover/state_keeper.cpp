@@ -58,7 +58,7 @@ struct StateKeeper::Encoder {
     return output;
   }
 
-  static SubnetState state_of(const Capture& capture) {
+  SubnetState state_of(const Capture& capture) {
     const SubnetView& view = *capture.view;
     SubnetState state{
         .summary = capture.summary,
@@ -68,11 +68,18 @@ struct StateKeeper::Encoder {
         .m_keys = decltype(last.m_keys)::Pointer{capture.keys, &capture.keys->m_keys}};
     state.summary.options_digest = options_digest(*view.options);
     store_routes(*view.routes, state);
+    if (std::exchange(last_routes, view.routes).lock() == view.routes) {
+      state.baseline = last.baseline;
+      state.baseline_blocks = last.baseline_blocks;
+    } else {
+      store_baseline(*view.routes, state);
+    }
     if (capture.collect_registrations) state.registrations = capture.collect_registrations();
     return state;
   }
 
   SubnetState last;
+  std::weak_ptr<const Routes> last_routes;
   std::optional<SecretKey> sm_key;
   std::uint64_t journal = 0;
   std::size_t offset = 0;

@@ -6,24 +6,8 @@
 namespace weft {
 namespace {
 
-constexpr SwitchIndex kNotStored = UINT32_MAX;
-
-/// By slot of `topology`: where the state has that switch.
-std::vector<SwitchIndex> stored_slots(const SubnetState& state, const Topology& topology) {
-  std::unordered_map<Guid, SwitchIndex> by_guid;
-  for (SwitchIndex at = 0; at < state.topology.switches.size(); ++at) {
-    if (const auto& node = state.topology.switches[at]) by_guid[node->port_guid()] = at;
-  }
-  std::vector<SwitchIndex> slots;
-  for (const auto& node : topology.switches) {
-    const auto found = node ? by_guid.find(node->port_guid()) : by_guid.end();
-    slots.push_back(found != by_guid.end() ? found->second : kNotStored);
-  }
-  return slots;
-}
-
 template <class Item>
-std::vector<Item> in_slots(const std::vector<Item>& stored, const std::vector<SwitchIndex>& slots,
+std::vector<Item> in_slots(const std::vector<Item>& stored, const StoredSlots& slots,
                            const Item& missing = {}) {
   std::vector<Item> items;
   items.reserve(slots.size());
@@ -42,8 +26,7 @@ TurnOrder without_gaps(const TurnOrder& places) {
   return order;
 }
 
-std::shared_ptr<const LaneMap> lanes_in_slots(const StoredLanes& lanes,
-                                              const std::vector<SwitchIndex>& slots) {
+std::shared_ptr<const LaneMap> lanes_in_slots(const StoredLanes& lanes, const StoredSlots& slots) {
   if (!lanes.map) return nullptr;
   return std::make_shared<const LaneMap>(
       LaneMap{lanes.map->range, in_slots(lanes.map->service_levels, slots)});
@@ -66,8 +49,27 @@ void store_routes(const Routes& routes, SubnetState& state) {
   }
 }
 
-Routes stored_routes_for(const SubnetState& state, TopologyPtr topology) {
-  const std::vector<SwitchIndex> slots = stored_slots(state, *topology);
+void store_baseline(const Routes& routes, SubnetState& state) {
+  std::optional<Baseline> baseline = baseline_of(routes);
+  if (!baseline) return;
+  state.baseline = std::make_shared<const BaselineOutline>(std::move(baseline->outline));
+  state.baseline_blocks = std::move(baseline->blocks);
+}
+
+StoredSlots stored_slots(const SubnetState& state, const Topology& topology) {
+  std::unordered_map<Guid, SwitchIndex> by_guid;
+  for (SwitchIndex at = 0; at < state.topology.switches.size(); ++at) {
+    if (const auto& node = state.topology.switches[at]) by_guid[node->port_guid()] = at;
+  }
+  StoredSlots slots;
+  for (const auto& node : topology.switches) {
+    const auto found = node ? by_guid.find(node->port_guid()) : by_guid.end();
+    slots.push_back(found != by_guid.end() ? found->second : kNotStored);
+  }
+  return slots;
+}
+
+Routes stored_routes_for(const SubnetState& state, TopologyPtr topology, const StoredSlots& slots) {
   Routes routes{.topology = std::move(topology),
                 .engine = state.summary.engine,
                 .lfts = in_slots(state.lfts, slots),
@@ -89,6 +91,30 @@ Routes stored_routes_for(const SubnetState& state, TopologyPtr topology) {
     routes.former_lanes = std::make_shared<const std::vector<FormerLanes>>(std::move(former));
   }
   return routes;
+}
+
+std::optional<Baseline> stored_baseline_for(const SubnetState& state, const StoredSlots& slots) {
+  if (!state.baseline) return {};
+  std::vector<SwitchIndex> new_slots(state.topology.switches.size(), kNotStored);
+  for (SwitchIndex at = 0; at < slots.size(); ++at) {
+    if (slots[at] != kNotStored) new_slots[slots[at]] = at;
+  }
+  const auto moved = [&](SwitchIndex at) {
+    return at < new_slots.size() ? new_slots[at] : kNotStored;
+  };
+  Baseline baseline{*state.baseline};
+  BaselineOutline& outline = baseline.outline;
+  if (!outline.order.empty())
+    outline.order = without_gaps(in_slots(outline.order, slots, kNotStored));
+  for (AilingLink& link : outline.links) {
+    for (AilingLink::End& end : link.ends) end.at = moved(end.at);
+  }
+  for (AbsentSwitch& absent : outline.switches) absent.at = moved(absent.at);
+  for (AbsentLid& absent : outline.lids) absent.at = moved(absent.at);
+  for (const auto& [place, block] : *state.baseline_blocks) {
+    baseline.blocks[{moved(place.first), place.second}] = block;
+  }
+  return baseline;
 }
 
 }  // namespace weft

@@ -2,7 +2,6 @@
 
 #include "actors/device/key_ring.hpp"
 #include "actors/discovery/admission.hpp"
-#include "actors/failover/stored_routes.hpp"
 #include "weft/routing/repair.hpp"
 
 namespace weft {
@@ -93,7 +92,10 @@ void WarmStart::fill_some() {
     ports += state().topology.find(unexplored_.front())->ports.size();
     add_neighbours(unexplored_.front());
   }
-  if (!std::exchange(has_admitted_, true)) admit(fabric_.inventory, Scope::kEverything);
+  if (!std::exchange(has_admitted_, true)) {
+    admit(fabric_.inventory, Scope::kEverything);
+    reserve_absent_switches();
+  }
   if (fabric_.snapshots.prepare_some()) return fill_timer_->fire_after({});
   std::size_t stored = 0;
   state().topology.for_each_node([&stored](NodeRef, const Node&) { ++stored; });
@@ -101,16 +103,34 @@ void WarmStart::fill_some() {
   start_check();
 }
 
+// The baseline has tables for them, which they find again by their slots.
+void WarmStart::reserve_absent_switches() {
+  if (!state().baseline) return;
+  for (const AbsentSwitch& absent : state().baseline->switches) {
+    if (absent.at >= actors_[0].size() || actors_[0][absent.at] != nullptr) continue;
+    actors_[0][absent.at] = fabric_.inventory.reserve_switch(fabric_.context, absent.node_guid);
+  }
+}
+
+StoredSlots WarmStart::switch_slots() const {
+  StoredSlots slots(fabric_.inventory.switch_slots(), kNotStored);
+  for (SwitchIndex stored = 0; stored < actors_[0].size(); ++stored) {
+    if (actors_[0][stored] != nullptr) slots[actors_[0][stored]->ref().index] = stored;
+  }
+  return slots;
+}
+
 void WarmStart::start_check() {
   fabric_.discovery.resume();
   fabric_.agenda.dismiss();  // forgetting the last inventory is no loss to repair
   graph_ = fabric_.inventory.graph_revision();
   workers_.compute(
-      [state = recollection_.state, topology = fabric_.snapshots.take(),
+      [state = recollection_.state, topology = fabric_.snapshots.take(), slots = switch_slots(),
        options = fabric_.settings.options,
        context = PassContext{&workers_, life_.get_token()}]() -> Result<RoutesPtr> {
         const Result<Routes> routes =
-            resume(stored_routes_for(*state, topology), options->routing, context);
+            resume(stored_routes_for(*state, topology, slots), stored_baseline_for(*state, slots),
+                   options->routing, context);
         if (!routes) return fail("its routes cannot be used: {}", routes.error().message);
         return std::make_shared<const Routes>(*routes);
       },
@@ -132,7 +152,7 @@ void WarmStart::check(DeviceActor& device) {
   const auto block =
       static_cast<std::uint32_t>(device.ref().index % blocks_up_to(state().summary.top_lid));
   const auto compare = [this, block](DeviceActor& read, const SmpReply& reply) {
-    if (!reply.answered() || as_switch(&read)->lft().agrees_with(block, reply.data)) return;
+    if (!reply.answered() || as_switch(&read)->lft().check_sample(block, reply.data)) return;
     refuse(fail("{} holds another forwarding table", read.label()));
   };
   device.queries().ask({.purpose = Purpose::kReading,

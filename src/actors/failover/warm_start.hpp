@@ -4,6 +4,7 @@
 
 #include "actors/discovery/fabric_reader.hpp"
 #include "actors/failover/recollection.hpp"
+#include "actors/failover/stored_routes.hpp"
 #include "actors/monitor/sliced_walk.hpp"
 
 namespace weft {
@@ -33,6 +34,8 @@ class WarmStart {
   DeviceActor& add(NodeRef stored, SecretKey key, DeviceActor* parent, PortNum parent_port);
   void fill_some();
   void add_neighbours(NodeRef stored);
+  void reserve_absent_switches();
+  StoredSlots switch_slots() const;
   void start_check();
   void check(DeviceActor& device);
   Result<> compare_addresses() const;

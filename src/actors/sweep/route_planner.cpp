@@ -27,7 +27,8 @@ Result<Pass> run_pass(const PlanRequest& request, const PassContext& context) {
   for (const InstalledLft& each : request.installed)
     found.push_back(each.idle ? Lft{} : each.table);
   if (!request.remembered) return adopt(request.topology, options, found, context);
-  const Routes remembered = stored_routes_for(*request.remembered, request.topology);
+  const Routes remembered = stored_routes_for(*request.remembered, request.topology,
+                                              stored_slots(*request.remembered, *request.topology));
   return adopt(request.topology, options, found, context, &remembered);
 }
 

@@ -320,8 +320,8 @@ void Sweeper::complete_sweep() {
   const bool is_first = scope != Scope::kRepair && !std::exchange(has_swept_, true);
   if (is_first) spdlog::info("SUBNET UP");
   const Findings findings = close_sweep();
-  ask_switches_cut_off(std::exchange(was_interrupted_, false) || is_first ? nullptr : before.get(),
-                       *topology, findings);
+  ask_switches_cut_off(std::exchange(was_interrupted_, false) ? nullptr : before.get(), *topology,
+                       findings);
   if (fabric_.links.take_suspicion_of_misdirected_sets()) periodic_.look_for_misdirected_sets();
   fabric_.links.start_announcing();
   lag_policy_.on_sweep_end(scope, mends_a_loss_, withheld);

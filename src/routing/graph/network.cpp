@@ -29,13 +29,15 @@ bool names_port(const Lft& table, std::uint8_t port) {
 
 }  // namespace
 
-Network::Network(TopologyPtr of, const RoutingOptions& options)
+Network::Network(Cabling known)
     : topology{std::make_shared<const Topology>()},
-      cabling{std::make_shared<Cabling>(*of)},
+      cabling{std::make_shared<Cabling>(std::move(known))},
       usable(cabling->exit_count()),
       present(size()),
       settled(size()),
-      states_(usable.size()) {
+      states_(usable.size()) {}
+
+Network::Network(TopologyPtr of, const RoutingOptions& options) : Network{Cabling{*of}} {
   advance(std::move(of), options);
 }
 

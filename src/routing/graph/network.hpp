@@ -42,6 +42,8 @@ struct LinkChanges {
 class Network : public LidHomes {
  public:
   explicit Network(TopologyPtr of, const RoutingOptions& options = {});
+  /// With every switch away, until `advance`.
+  explicit Network(Cabling known);
 
   /// Reads only the nodes that differ. A new link joins the cabling once routes may use it.
   /// Nothing if a slot or a port of the cabling now holds something else; this is then of no use.

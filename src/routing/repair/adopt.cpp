@@ -6,6 +6,7 @@
 #include "routing/engines/engine.hpp"
 #include "routing/graph/hops.hpp"
 #include "routing/graph/manager_reach.hpp"
+#include "routing/repair/baseline.hpp"
 #include "routing/repair/follow.hpp"
 #include "routing/repair/lane_assignment.hpp"
 #include "routing/repair/moved_paths.hpp"
@@ -199,7 +200,8 @@ Result<Pass> off_avoided_links(Result<Pass> kept, const Routes& fresh,
 
 namespace weft {
 
-Result<Routes> resume(Routes stored, const RoutingOptions& options, const PassContext& context) {
+Result<Routes> resume(Routes stored, const std::optional<Baseline>& baseline,
+                      const RoutingOptions& options, const PassContext& context) {
   const LaneRange range = stored.lane_range();
   const auto in_range = [&](const LaneMap& lanes) {
     return std::ranges::all_of(lanes.service_levels, [&](const std::vector<std::uint8_t>& levels) {
@@ -221,7 +223,11 @@ Result<Routes> resume(Routes stored, const RoutingOptions& options, const PassCo
   if (!keeps_promise(stored.engine, verdict)) return fail("they fail verification");
   stored.top_lid = std::max(stored.top_lid, stored.topology->top_lid());
   stored.repair_state =
-      std::make_shared<const RepairState>(stored, Network{stored.topology, options}, verdict);
+      baseline ? repair::state_with(*baseline, stored, verdict, options) : nullptr;
+  if (!stored.repair_state) {
+    stored.repair_state =
+        std::make_shared<const RepairState>(stored, Network{stored.topology, options}, verdict);
+  }
   stored.hops = std::make_shared<const HopMatrix>(
       hop_matrix(SwitchGraph{stored.repair_state->network}, *context.parallel));
   return stored;

@@ -59,6 +59,49 @@ TEST_F(Restart, ACablePulledInTheGapIsRepairedBeforeTheTablesAreReadBack) {
   ASSERT_SETTLES(*sm);
 }
 
+TEST_F(Restart, AWarmStartReadsNoMoreThanOneWithNoState) {
+  Process sm = start_master();
+  std::vector<std::uint64_t> reads;
+  for (const bool is_warm : {true, false}) {
+    rest();
+    sm->stop();
+    if (!is_warm) store().journal.clear();
+    sm = start_master();
+    ASSERT_SETTLES(*sm);
+    reads.push_back(fabric.counters.total().gets);
+  }
+  EXPECT_EQ(lines_with("read back"), 1);
+  EXPECT_LE(reads[0], reads[1]);
+}
+
+TEST_F(Restart, WhatWasAwayOrDrainedGetsItsOwnRoutesBack) {
+  Process sm = start_master();
+  rest();
+  const auto whole = tables(fabric);
+  const DeviceId spine = fabric.switches().back();
+  const DeviceId leaf = fabric.peer(fabric.hosts()[12])->device;
+  ASSERT_TRUE((*sm)->set_drained(trunk(5), true));
+  const DrainTarget drained = trunk(5);
+  const PortId cable = fabric.trunks()[8];
+  for (const PortId end : {cable, fabric.hosts()[20]}) fabric.unplug(end);
+  for (const DeviceId id : {spine, leaf}) fabric.power_off(id);
+  // Through a restart, and then through a handover.
+  rest();
+  sm->kill();
+  sm = start_master();
+  const Process standby = start_standby();
+  rest();
+  sm->stop();
+  rest();
+  ASSERT_EQ(lines_with("Serving from"), 2);
+  for (const PortId end : {cable, fabric.hosts()[20]}) ASSERT_TRUE(fabric.replug(end));
+  for (const DeviceId id : {spine, leaf}) fabric.power_on(id);
+  ASSERT_TRUE((*standby)->set_drained(drained, false));
+  rest();
+  ASSERT_SETTLES(*standby);
+  EXPECT_EQ(tables(fabric), whole);
+}
+
 TEST_F(Restart, AStateThatMissedASweepIsNotServedFrom) {
   Process sm = start_master();
   rest();
@@ -194,6 +237,18 @@ TEST(StoredSample, OfVersion1Opens) {
   EXPECT_EQ((*state)->registrations.subscriptions->size(), 1);
   EXPECT_EQ((*state)->registrations.aliases->size(), 1);
   EXPECT_FALSE((*state)->lanes.empty());
+}
+
+// Of "tree2:4", with a spine and a host away.
+TEST(StoredSample, OfVersion2Opens) {
+  JournalFiles files{WEFT_SOURCE_DIR "/tests/actors/failover/version-2", Guid{1}};
+  const Result<SubnetStatePtr> state = read_journal(*files.read_journal());
+  ASSERT_TRUE(state) << state.error().message;
+  ASSERT_TRUE((*state)->baseline);
+  EXPECT_EQ((*state)->baseline->switches.size(), 1);
+  EXPECT_EQ((*state)->baseline->links.size(), 4);
+  EXPECT_EQ((*state)->baseline->lids.size(), 2);
+  EXPECT_FALSE((*state)->baseline_blocks->empty());
 }
 
 TEST_F(Restart, AStateThatBreaksTheRulesOfATopologyIsRefused) {

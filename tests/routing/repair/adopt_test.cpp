@@ -124,14 +124,43 @@ TEST(Resume, TakesSoundRoutesAndRefusesOthers) {
   const Routes first = routed(whole).routes;
   Routes stored{
       .topology = whole, .lfts = first.lfts, .top_lid = first.top_lid, .order = first.order};
-  const Routes resumed = *resume(stored, {});
+  const Routes resumed = *resume(stored, {}, {});
   ASSERT_TRUE(resumed.hops);
   std::mt19937 random{5};
   EXPECT_TRUE(
       traced(rerouted(with_faults(*whole, {random_link_fault(*whole, random)}), {}, resumed).routes)
           .flawless());
   stored.lfts[3].set_port(whole->hosts[0]->lid, kNoPort);
-  EXPECT_FALSE(resume(stored, {}));
+  EXPECT_FALSE(resume(stored, {}, {}));
+}
+
+TEST(Resume, WithItsBaselineEndsAsIfItHadNeverStopped) {
+  std::mt19937 random{6};
+  unsigned resumptions = 0;
+  for (const Scenario& scenario : kScenarios) {
+    SCOPED_TRACE(scenario.name());
+    const TopologyPtr whole = scenario.topology();
+    const RoutingOptions options = scenario.options();
+    Routes routes = routed(whole, options).routes;
+    std::vector<Fault> faults;
+    for (unsigned round = 0; round < 6; ++round) {
+      vary_faults(faults, *whole, random);
+      const Result<Pass> pass = reroute(with_faults(*whole, faults), options, routes);
+      if (!pass) continue;
+      routes = pass->routes;
+      const std::optional<Baseline> baseline = baseline_of(routes);
+      if (!baseline) continue;
+      Routes stored = routes;
+      stored.repair_state = nullptr;
+      const Routes resumed = *resume(stored, baseline, options);
+      EXPECT_EQ(baseline_of(resumed)->outline, baseline->outline);
+      EXPECT_EQ(rerouted(routes.topology, options, resumed).routes.lfts, routes.lfts);
+      EXPECT_EQ(rerouted(whole, options, resumed).routes.lfts,
+                rerouted(whole, options, routes).routes.lfts);
+      ++resumptions;
+    }
+  }
+  EXPECT_GT(resumptions, 80U);
 }
 
 TEST(Adopt, KeepsAnotherEnginesSafeRoutesAndCompletesThem) {

@@ -20,6 +20,7 @@ void ForwardingTable::forget() {
   is_unread_ = true;
   row_being_read_ = {};
   blocks_unread_ = 0;
+  sample_.reset();
   offer_epoch_.reset();
 }
 
@@ -61,6 +62,13 @@ void ForwardingTable::recall(const Lft& table, Lid top) {
   wanted_blocks_ = blocks_up_to(top);
   resize(wanted_blocks_, State::kConfirmed);
   is_unread_ = has_changed_ = false;
+}
+
+void ForwardingTable::audit() {
+  const std::optional<Block> sample = std::exchange(sample_, std::nullopt);
+  if (!sample || *sample >= size()) return Table::audit();
+  audit_blocks(0, *sample);
+  audit_blocks(*sample + 1, size() - *sample - 1);
 }
 
 // Entries above the top are not in force, and may hold anything.

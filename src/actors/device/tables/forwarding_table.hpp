@@ -28,8 +28,10 @@ class ForwardingTable final : public Table {
   bool take_change() { return std::exchange(has_changed_, false); }
   /// Takes it on trust that the switch holds this.
   void recall(const Lft& table, Lid top);
-  bool agrees_with(Block block, const LftBlock& found) const {
-    return part_in_force(block, found) == part_in_force(block, held_.block(block));
+  /// Whether a block that was read apart is as recalled. The next audit leaves it out.
+  bool check_sample(Block block, const LftBlock& found) {
+    sample_ = block;
+    return agrees_with(block, found);
   }
 
   /// The table that the sweep ends with.
@@ -45,6 +47,7 @@ class ForwardingTable final : public Table {
  private:
   void forget() override;
   void start(SweepStep /*step*/) override {}
+  void audit() override;
   void plan() override { write(0, wanted_blocks_); }
   bool is_due(Block block) const override;
   SmpData wanted(Block block) const override { return *offered(block); }
@@ -54,6 +57,9 @@ class ForwardingTable final : public Table {
   void begin_offer(std::shared_ptr<const void> owner, std::span<const BlockWrite> writes);
   const LftBlock* offered(Block block) const;
   LftBlock part_in_force(Block block, LftBlock entries) const;
+  bool agrees_with(Block block, const LftBlock& found) const {
+    return part_in_force(block, found) == part_in_force(block, held_.block(block));
+  }
 
   Lft held_;
   Lft wanted_;
@@ -62,6 +68,7 @@ class ForwardingTable final : public Table {
   bool is_unread_ = true;
   bool is_trusted_ = false;
   bool has_changed_ = false;
+  std::optional<Block> sample_;
   Lft::Row row_being_read_;
   std::size_t blocks_unread_ = 0;
   /// Empty while the whole wanted table is on offer.

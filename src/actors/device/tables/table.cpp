@@ -52,7 +52,7 @@ void Table::start(SweepStep step) {
   if (step == kind_.step) queue(Purpose::kWriting, kPlan);
 }
 
-void Table::audit() { queue(Purpose::kPeriodic, kAudit, 0, size()); }
+void Table::audit() { audit_blocks(0, size()); }
 
 bool Table::take_written(Block block, const SmpData& sent, const SmpData& /*answer*/) {
   return sent == wanted(block);

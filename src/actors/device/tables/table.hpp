@@ -63,6 +63,9 @@ class Table : public SmpHandler {
   void read(Purpose purpose, Block first, std::size_t count) {
     queue(purpose, kRead, first, count);
   }
+  void audit_blocks(Block first, std::size_t count) {
+    queue(Purpose::kPeriodic, kAudit, first, count);
+  }
   /// For blocks that are probably right already: reads each, and writes it only if it differs.
   void check(Block first, std::size_t count) { queue(kind_.purpose, kCheck, first, count); }
 
