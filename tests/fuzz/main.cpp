@@ -31,6 +31,7 @@ extern "C" int LLVMFuzzerInitialize(int* count, char*** values) {
   targets.push_back(sa_target());
   targets.push_back(smp_target());
   targets.push_back(state_target());
+  targets.push_back(mirror_target());
   const std::string name = flag_value(arguments, "--target=");
   for (const Target& target : targets) {
     if (name.empty()) std::puts(target.name.c_str());

@@ -15,6 +15,10 @@ struct StoppedManager {
     for (const model::PortId host : fabric.hosts()) hosts.join(host, model::kBroadcastMgid);
     model::SimManager sm{fabric, fabric.manager_port(), {}, setup};
     fabric.run_for(std::chrono::seconds{1});
+    // The baseline then has a switch, its links and a host that the topology lacks.
+    fabric.power_off(fabric.switches().back());
+    fabric.unplug(fabric.hosts().back());
+    fabric.run_for(std::chrono::seconds{1});
     sm.stop();
     setup.store = sm.store();
   }
@@ -38,6 +42,9 @@ void fuzz_journal(std::string_view input) {
   before.setup.store->journal = journal;
   model::SimManager sm{before.fabric, before.fabric.manager_port(), {}, before.setup};
   sm.falls_quiet_within(std::chrono::seconds{2});
+  before.fabric.power_on(before.fabric.switches().back());
+  before.fabric.replug(before.fabric.hosts().back());
+  before.fabric.run_for(std::chrono::seconds{1});
 }
 
 std::vector<std::string> state_seeds() {

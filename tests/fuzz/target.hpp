@@ -21,6 +21,7 @@ std::vector<Target> file_targets();
 Target sa_target();
 Target smp_target();
 Target state_target();
+Target mirror_target();
 
 inline void require(bool holds, const char* promise) {
   if (holds) return;
