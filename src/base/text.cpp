@@ -1,8 +1,8 @@
 #include "weft/base/text.hpp"
 
 #include <fmt/core.h>
-#include <strings.h>
 
+#include <algorithm>
 #include <bitset>
 #include <charconv>
 
@@ -25,7 +25,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   for (std::size_t start = 0, at = 0; at <= text.size(); ++at) {
     if (at < text.size() && !separates[static_cast<unsigned char>(text[at])]) continue;
     if (at > start) {
-      if (pieces.empty()) pieces.reserve(4);
+      if (pieces.empty()) pieces.reserve(8);
       pieces.push_back(text.substr(start, at - start));
     }
     start = at + 1;
@@ -34,8 +34,10 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 bool equals_ignoring_case(std::string_view left, std::string_view right) {
-  return left.size() == right.size() &&
-         (left.empty() || strncasecmp(left.data(), right.data(), left.size()) == 0);
+  const auto lower = [](char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  };
+  return std::ranges::equal(left, right, {}, lower, lower);
 }
 
 std::optional<std::uint64_t> parse_unsigned(std::string_view text, int base) {

@@ -75,6 +75,8 @@ Result<TextFile> TextFile::read(const std::string& path, std::size_t max_bytes) 
   const std::unique_ptr<FILE, int (*)(FILE*)> file{std::fopen(path.c_str(), "re"), std::fclose};
   if (!file) return file_error(path, "read");
   std::string content;
+  if (struct stat status{}; fstat(fileno(file.get()), &status) == 0)
+    content.reserve(std::min(static_cast<std::size_t>(status.st_size), max_bytes));
   std::array<char, 1 << 16> buffer;
   while (const std::size_t got = std::fread(buffer.data(), 1, buffer.size(), file.get())) {
     const std::size_t checked = content.size();
@@ -94,14 +96,19 @@ TextFile::TextFile(std::string name, std::string content)
 
 std::vector<Line> TextFile::lines() const {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  constexpr std::size_t kLinesReserved = 1 << 20;
   std::vector<Line> lines;
   std::string_view rest = content_;
+  lines.reserve(std::min(rest.size() / 32, kLinesReserved));
+  // Searching for one letter is many times faster than for either of two.
+  const bool has_returns = rest.find('\r') != rest.npos;
   for (std::size_t number = 1; !rest.empty(); ++number) {
     // Files that were joined with cat have marks in the middle too.
     if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
-    const auto end = std::find_if(rest.begin(), rest.end(),
-                                  [](char letter) { return letter == '\n' || letter == '\r'; });
-    const std::string_view line{rest.begin(), end};
+    const auto ends_line = [](char letter) { return letter == '\n' || letter == '\r'; };
+    const std::string_view line =
+        has_returns ? std::string_view{rest.begin(), std::ranges::find_if(rest, ends_line)}
+                    : rest.substr(0, rest.find('\n'));
     if (const std::string_view text = trim(line); !text.empty()) lines.push_back({number, text});
     rest.remove_prefix(line.size());
     if (rest.starts_with('\r')) rest.remove_prefix(1);

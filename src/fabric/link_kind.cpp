@@ -1,5 +1,6 @@
 #include "weft/fabric/link_kind.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "weft/base/text.hpp"
@@ -41,7 +42,7 @@ std::uint8_t bits_up_to(std::uint8_t bit) {
 }  // namespace
 
 std::optional<LinkKind> LinkKind::named(std::string_view name) {
-  const std::size_t times = name.find_first_of("xX");
+  const std::size_t times = std::min(name.find('x'), name.find('X'));
   if (times == std::string_view::npos) return std::nullopt;
   const auto width = parse_unsigned(name.substr(0, times), 10);
   for (const WidthCode& code : kWidthCodes) {
@@ -85,7 +86,8 @@ LinkKind LinkKind::of(const Port& port) {
 }
 
 std::string LinkKind::name() const {
-  return fmt::format("{}x{}", width, kSpeedCodes[static_cast<std::size_t>(speed)].name);
+  return std::to_string(width).append(1, 'x').append(
+      kSpeedCodes[static_cast<std::size_t>(speed)].name);
 }
 
 void LinkKind::write_to(PortInfo& port) const {

@@ -96,8 +96,9 @@ NodeRef TopologyEditor::add_switch(std::string description, unsigned port_count,
   node.ports.reserve(port_count + 1);
   node.ports.push_back(fresh_end_port(kManagementPort, capability::kMulticastFdbTop));
   set_link_state(node.ports.front(), true);
+  const Port fresh = fresh_port(kManagementPort);
   for (unsigned number = 1; number <= port_count; ++number) {
-    node.ports.push_back(fresh_port(PortNum{number}));
+    node.ports.emplace_back(fresh).info.set(PortInfo::kLocalPort, PortNum{number});
   }
   return adopt(std::move(node));
 }

@@ -16,12 +16,16 @@ class EntryLinker {
       : file_{file}, entries_{std::move(entries)} {}
 
   Result<Topology> link() {
+    by_id_.reserve(entries_.size());
+    node_guids_.reserve(entries_.size());
+    port_guids_.reserve(entries_.size());
     for (NodeEntry& entry : entries_) {
       if (const Result<> added = add(entry); !added) return added.error();
     }
     for (const NodeEntry& entry : entries_) {
+      const Placed& placed = by_id_.at(entry.id);
       for (const CableEntry& cable : entry.ports) {
-        if (const Result<> plugged = plug(entry, cable); !plugged) {
+        if (const Result<> plugged = plug(placed, cable); !plugged) {
           return file_.error_at(cable.line, plugged.error().message);
         }
       }
@@ -50,7 +54,7 @@ class EntryLinker {
         is_switch ? editor_.add_switch(entry.description, entry.port_count, entry.guid)
                   : NodeRef::to_host(static_cast<HostIndex>(editor_.current().hosts.size()));
     if (const auto [known, fresh] = by_id_.insert({entry.id, {&entry, first}}); !fresh) {
-      return clash(entry.line, '"' + printable(entry.id) + '"', known->second.entry->line.number);
+      return clash(entry.line, '"' + entry.id.shown() + '"', known->second.entry->line.number);
     }
     if (const auto [known, fresh] = node_guids_.insert({entry.guid, entry.line.number}); !fresh) {
       return clash(entry.line, fmt::format("node GUID {}", entry.guid), known->second);
@@ -86,32 +90,30 @@ class EntryLinker {
     return file_.error_at(line, fmt::format("{} is on line {} already", what, earlier_line));
   }
 
-  Result<> plug(const NodeEntry& entry, const CableEntry& cable) {
+  Result<> plug(const Placed& own, const CableEntry& cable) {
     const auto found = by_id_.find(cable.peer_id);
     if (found == by_id_.end()) {
-      return fail("the file has no node \"{}\"; is it cut short?", printable(cable.peer_id));
+      return fail("the file has no node \"{}\"; is it cut short?", cable.peer_id.shown());
     }
     const Placed& peer = found->second;
     if (cable.peer_port.value() > peer.entry->port_count) {
-      return fail("port {} of \"{}\", which has {} ports", cable.peer_port,
-                  printable(cable.peer_id), peer.entry->port_count);
+      return fail("port {} of \"{}\", which has {} ports", cable.peer_port, cable.peer_id.shown(),
+                  peer.entry->port_count);
     }
     const auto& far_ends = peer.entry->ports;
-    const auto far = std::find_if(far_ends.begin(), far_ends.end(), [&](const CableEntry& end) {
-      return end.number == cable.peer_port;
-    });
-    if (far == far_ends.end()) {
+    const auto far = std::ranges::lower_bound(far_ends, cable.peer_port, {}, &CableEntry::number);
+    if (far == far_ends.end() || far->number != cable.peer_port) {
       return fail("one-sided link: \"{}\" on line {} does not list its port {}",
-                  printable(cable.peer_id), peer.entry->line.number, cable.peer_port);
+                  cable.peer_id.shown(), peer.entry->line.number, cable.peer_port);
     }
     if (&*far == &cable) return fail("port {} is linked to itself", cable.number);
-    if (far->peer_id != entry.id || far->peer_port != cable.number) {
+    if (far->peer_id != own.entry->id || far->peer_port != cable.number) {
       return fail("one-sided link: line {} says that the far end leads to \"{}\"[{}]",
-                  far->line.number, printable(far->peer_id), far->peer_port);
+                  far->line.number, far->peer_id.shown(), far->peer_port);
     }
     if (far->line.number < cable.line.number) return {};
     editor_.link(
-        by_id_.at(entry.id).holding(cable), cable.number, peer.holding(*far), far->number,
+        own.holding(cable), cable.number, peer.holding(*far), far->number,
         {std::min(cable.kind.width, far->kind.width), std::min(cable.kind.speed, far->kind.speed)});
     return {};
   }
@@ -119,7 +121,7 @@ class EntryLinker {
   const TextFile& file_;
   std::vector<NodeEntry> entries_;
   TopologyEditor editor_;
-  std::unordered_map<std::string_view, Placed> by_id_;
+  std::unordered_map<NodeId, Placed, NodeId::Hash> by_id_;
   /// The line that gave each.
   std::unordered_map<Guid, std::size_t> node_guids_;
   std::unordered_map<Guid, std::size_t> port_guids_;

@@ -16,9 +16,7 @@ struct ListedEnd {
   std::uint64_t port;
   Guid guid;
 
-  std::string id() const {
-    return fmt::format("{}-{:016x}", type == NodeType::kSwitch ? 'S' : 'H', guid.value());
-  }
+  NodeId id() const { return {{}, guid, type == NodeType::kSwitch ? 'S' : 'H'}; }
 };
 
 std::optional<ListedEnd> listed_end(std::span<const std::string_view> words) {
@@ -96,7 +94,7 @@ class PortListReader {
   std::vector<NodeEntry> nodes;
 
  private:
-  std::unordered_map<std::string, std::size_t> places_;
+  std::unordered_map<NodeId, std::size_t, NodeId::Hash> places_;
   std::size_t port_total_ = 0;
 };
 

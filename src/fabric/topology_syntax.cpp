@@ -12,6 +12,8 @@ namespace {
 
 using TextView = std::string_view;
 
+constexpr unsigned kUsualPorts = 65;
+
 // If `text` starts with `open`, removes and returns what lies between that and `close`.
 std::optional<TextView> take_enclosed(TextView& text, char open, char close) {
   const TextView rest = trim(text);
@@ -23,7 +25,7 @@ std::optional<TextView> take_enclosed(TextView& text, char open, char close) {
 
 TextView take_until(TextView& text, TextView stops) {
   text = trim(text);
-  const TextView taken = text.substr(0, text.find_first_of(stops));
+  const TextView taken{text.begin(), std::ranges::find_first_of(text, stops)};
   text = trim(text.substr(taken.size()));
   return taken;
 }
@@ -56,15 +58,11 @@ struct TopologyComment {
   }
 };
 
-// The GUID in an id that ibnetdiscover made up, such as "H-0002c90300a10010".
-Guid guid_in_id(TextView id) {
-  return Guid{id.size() == 18 && id[1] == '-' ? parse_unsigned(id.substr(2), 16).value_or(0) : 0};
-}
-
-std::string canonical_id(TextView id) {
-  const Guid guid = guid_in_id(id);
-  if (guid == Guid{}) return std::string{id};
-  return fmt::format("{}-{:016x}", static_cast<char>(id[0] & ~0x20), guid.value());
+// ibnetdiscover makes up ids such as "H-0002c90300a10010".
+NodeId node_id(TextView text) {
+  const bool has_form = text.size() == 18 && text[1] == '-';
+  const Guid guid{has_form ? parse_unsigned(text.substr(2), 16).value_or(0) : 0};
+  return guid == Guid{} ? NodeId{text} : NodeId{{}, guid, static_cast<char>(text[0] & ~0x20)};
 }
 
 Result<> read_lid_and_lmc(TextView comment, Lid& lid, std::uint8_t& lmc) {
@@ -227,11 +225,12 @@ class TopologyReader {
     node.line = line;
     node.type = type;
     node.port_count = static_cast<unsigned>(*count);
-    node.id = canonical_id(*id);
+    node.id = node_id(*id);
+    if (type == NodeType::kSwitch) node.ports.reserve(std::min(node.port_count, kUsualPorts));
 
     GuidSeries& series = series_of(type);
-    const bool by_id = !std::exchange(series.just_set, false) && guid_in_id(*id) != Guid{};
-    node.guid = by_id ? guid_in_id(*id) : Guid{series.next};
+    const bool by_id = !std::exchange(series.just_set, false) && node.id.guid != Guid{};
+    node.guid = by_id ? node.id.guid : Guid{series.next};
     series.next = node.guid.value() + (type == NodeType::kSwitch ? 1 : *count + 1);
     if (node.guid == Guid{}) return Error{"this node's GUID is 0"};
 
@@ -260,7 +259,7 @@ class TopologyReader {
     }
     const auto peer = take_enclosed(rest, '"', '"');
     if (!peer) return Error{"expected the peer's id in straight double quotes"};
-    cable.peer_id = canonical_id(*peer);
+    cable.peer_id = node_id(*peer);
     if (Guid peer_guid; trim(rest).starts_with('[')) {
       if (Result<> taken = take_port(rest, cable.peer_port, peer_guid); !taken) return taken;
     }
@@ -275,10 +274,10 @@ class TopologyReader {
     }
     cable.kind = LinkKind::from_masks(masks.widths, masks.speeds, masks.extended_speeds);
     const TopologyComment comment{rest.substr(rest.empty() ? 0 : 1)};
-    for (const TextView word : split(comment.after)) {
-      cable.kind = LinkKind::named(word).value_or(cable.kind);
+    for (TextView words = comment.after; !words.empty();) {
+      cable.kind = LinkKind::named(take_until(words, " \t")).value_or(cable.kind);
     }
-    node.ports.push_back(std::move(cable));
+    node.ports.push_back(cable);
     if (node.type == NodeType::kSwitch) return {};
     return read_lid_and_lmc(comment.before, node.ports.back().lid, node.ports.back().lmc);
   }
@@ -292,6 +291,10 @@ class TopologyReader {
 };
 
 }  // namespace
+
+std::string NodeId::shown() const {
+  return printable(guid == Guid{} ? text : fmt::format("{}-{:016x}", letter, guid.value()));
+}
 
 Result<std::vector<NodeEntry>> read_node_entries(const TextFile& file) {
   TopologyReader reader;

@@ -11,12 +11,29 @@
 
 namespace weft {
 
+/// What a file calls a node: any text, or a letter and a GUID, which may be written in either case.
+struct NodeId {
+  /// Points into the file. Empty if there is a GUID.
+  std::string_view text;
+  Guid guid;
+  char letter = 0;
+
+  std::string shown() const;
+  bool operator==(const NodeId&) const = default;
+
+  struct Hash {
+    std::size_t operator()(const NodeId& id) const noexcept {
+      return id.text.empty() ? id.guid.value() : std::hash<std::string_view>{}(id.text);
+    }
+  };
+};
+
 /// What one line of a topology file says about a cable, from one end.
 struct CableEntry {
   Line line;
   PortNum number;
   Guid guid;
-  std::string peer_id;
+  NodeId peer_id;
   PortNum peer_port{1};
   Lid lid;
   std::uint8_t lmc = 0;
@@ -27,7 +44,7 @@ struct NodeEntry {
   Line line;
   NodeType type;
   unsigned port_count = 0;
-  std::string id;
+  NodeId id;
   std::string description;
   Guid guid;
   /// A switch's port 0, where it differs from `guid`.
