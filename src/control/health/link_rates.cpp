@@ -15,31 +15,70 @@ unsigned extended_speeds2(const Node& node, unsigned mask) {
   return node.end_port().info.has2(capability2::kExtendedSpeeds2) ? mask : 0;
 }
 
-LinkKind best_allowed(const LinkView& link) {
-  unsigned widths = ~0U, speeds = ~0U, extended = ~0U, extended2 = ~0U;
-  for (const auto& [node, number] :
-       {std::pair{&link.node, link.port}, {&link.peer, link.peer_port}}) {
-    const PortInfo& port = node->port(number).info;
-    widths &= port.get(PortInfo::kLinkWidthSupported) & port.get(PortInfo::kLinkWidthEnabled);
-    speeds &= port.get(PortInfo::kLinkSpeedSupported) & port.get(PortInfo::kLinkSpeedEnabled);
-    extended &= extended_speeds(*node, port.get(PortInfo::kLinkSpeedExtSupported) &
-                                           port.get(PortInfo::kLinkSpeedExtEnabled));
-    extended2 &= extended_speeds2(*node, port.get(PortInfo::kLinkSpeedExt2Supported) &
-                                             port.get(PortInfo::kLinkSpeedExt2Enabled));
+/// The masks of PortInfo that say which widths and speeds a port may use.
+struct RateMasks {
+  unsigned widths, speeds, extended, extended2;
+
+  static RateMasks supported(const Node& node, PortNum number) {
+    const PortInfo& port = node.port(number).info;
+    return {port.get(PortInfo::kLinkWidthSupported), port.get(PortInfo::kLinkSpeedSupported),
+            extended_speeds(node, port.get(PortInfo::kLinkSpeedExtSupported)),
+            extended_speeds2(node, port.get(PortInfo::kLinkSpeedExt2Supported))};
   }
-  return LinkKind::from_masks(widths, speeds, extended, extended2);
+  static RateMasks allowed(const Node& node, PortNum number) {
+    const PortInfo& port = node.port(number).info;
+    return supported(node, number) & RateMasks{port.get(PortInfo::kLinkWidthEnabled),
+                                               port.get(PortInfo::kLinkSpeedEnabled),
+                                               port.get(PortInfo::kLinkSpeedExtEnabled),
+                                               port.get(PortInfo::kLinkSpeedExt2Enabled)};
+  }
+
+  RateMasks operator&(RateMasks other) const {
+    return {widths & other.widths, speeds & other.speeds, extended & other.extended,
+            extended2 & other.extended2};
+  }
+  LinkKind best() const { return LinkKind::from_masks(widths, speeds, extended, extended2); }
+};
+
+bool falls_short(LinkKind kind, LinkKind best) {
+  return kind.width < best.width || kind.speed < best.speed;
+}
+
+/// Sound hardware that is sold to run below what its masks promise. Only its peers can tell it from
+/// a link that has fallen back.
+bool may_be_by_design(const LinkView& link, LinkKind kind, LinkKind best) {
+  using enum LinkKind::Speed;
+  // A port that could be bundled with its neighbours, and has an ordinary cable.
+  if (kind.width == 4 && kind.speed == best.speed) return true;
+  // Cables for 40 Gb/s between FDR ports.
+  if (kind == LinkKind{4, kFdr10} && best.speed == kFdr) return true;
+  // HDR100 and NDR200 adapters offer four lanes and the top speed, but not both at once.
+  const auto speed_below = static_cast<LinkKind::Speed>(static_cast<int>(best.speed) - 1);
+  return link.peer_ref.is_host() && best.width == 4 && best.speed >= kHdr &&
+         (kind == LinkKind{2, best.speed} || kind == LinkKind{4, speed_below});
+}
+
+/// The adapter is a slower model than its switch, and runs as fast as it can. The models of one
+/// series share a device ID, so it would otherwise count as a peer of the faster ones.
+bool is_limited_by_its_adapter(const LinkView& link, LinkKind kind) {
+  const LinkKind adapter = RateMasks::supported(link.peer, link.peer_port).best();
+  return link.peer_ref.is_host() && kind.width == 4 && kind.speed >= adapter.speed &&
+         adapter.speed < RateMasks::supported(link.node, link.port).best().speed;
 }
 
 /// Links are peers if they join the same models of device.
 using ModelPair = std::pair<std::uint64_t, std::uint64_t>;
 
+std::uint64_t model_of(const Node& node) {
+  const std::uint64_t device = node.info.get(NodeInfo::kDeviceId);
+  const std::uint64_t vendor = node.info.get(NodeInfo::kVendorId);
+  // Some files give no device IDs. Makers number each series of devices in a range of its own.
+  const std::uint64_t maker = device != 0 ? vendor : node.node_guid().value() >> 32;
+  return std::uint64_t{node.is_switch()} << 48 | maker << 16 | device;
+}
+
 ModelPair models_of(const LinkView& link) {
-  const auto model = [](const Node& node) {
-    return std::uint64_t{node.is_switch()} << 48 |
-           std::uint64_t{node.info.get(NodeInfo::kVendorId)} << 16 |
-           node.info.get(NodeInfo::kDeviceId);
-  };
-  const std::uint64_t one = model(link.node), other = model(link.peer);
+  const std::uint64_t one = model_of(link.node), other = model_of(link.peer);
   return {std::min(one, other), std::max(one, other)};
 }
 
@@ -118,13 +157,15 @@ std::vector<SlowLink> find_slow_links(const Topology& topology) {
       slow.push_back({link.cable(), mbps,
                       fmt::format("runs at {}, but {} {}", kind.name(), who, better.name())});
     };
-    if (const LinkKind best = best_allowed(link);
-        kind.width < best.width || kind.speed < best.speed)
+    const LinkKind best =
+        (RateMasks::allowed(link.node, link.port) & RateMasks::allowed(link.peer, link.peer_port))
+            .best();
+    if (falls_short(kind, best) && !may_be_by_design(link, kind, best))
       return report("both ends allow", best);
     const RateCounts& all = in_fabric[models_of(link)];
+    if (!all.is_mixed() || is_limited_by_its_adapter(link, kind)) return;
     for (const NodeRef end : {link.ref, link.peer_ref}) {
-      if (all.is_mixed() && end.is_switch() &&
-          is_slower_than(link, at_switch[end.index][models_of(link)], all))
+      if (end.is_switch() && is_slower_than(link, at_switch[end.index][models_of(link)], all))
         return report("its peers run at", all.commonest_above(mbps));
     }
   });

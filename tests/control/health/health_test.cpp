@@ -203,13 +203,92 @@ TEST(Shape, ACableWithinATierOrAcrossOneIsNamedAlone) {
   }
 }
 
+/// Links whose ports offer other rates than they run at, which no topology file can say.
+class SlowLinks : public testing::Test {
+ protected:
+  using Ports = std::vector<std::pair<NodeRef, PortNum>>;
+
+  Ports hosts(HostIndex count) const {
+    Ports ports;
+    for (HostIndex at = 0; at < count; ++at) ports.emplace_back(NodeRef::to_host(at), PortNum{1});
+    return ports;
+  }
+
+  Ports uplinks() const {
+    Ports ports;
+    for (SwitchIndex leaf = 0; leaf < 16; ++leaf) {
+      for (unsigned port = 9; port <= 16; ++port)
+        ports.emplace_back(NodeRef::to_switch(leaf), PortNum{port});
+    }
+    return ports;
+  }
+
+  void run(const Ports& ports, const char* rate, const char* near_offers, const char* far_offers) {
+    for (const auto& [node, number] : ports) {
+      Port& near = editor_.edit(node).port(number);
+      Port& far = editor_.edit(near.peer).port(near.peer_port);
+      for (const auto& [port, offer] : {std::pair{&near, near_offers}, {&far, far_offers}}) {
+        PortInfo active;
+        LinkKind::named(rate)->write_to(active);
+        LinkKind::named(offer)->write_to(port->info);
+        const auto copy = [&, port = port](auto... fields) {
+          (port->info.set(fields, active.get(fields)), ...);
+        };
+        copy(PortInfo::kLinkWidthActive, PortInfo::kLinkSpeedActive, PortInfo::kLinkSpeedExtActive);
+        port->is_fdr10 = LinkKind::named(rate)->speed == LinkKind::Speed::kFdr10;
+      }
+    }
+  }
+
+  std::size_t slow() { return faults_of(editor_.snapshot()).size(); }
+
+ private:
+  TopologyEditor editor_{*generate_fabric("tree2:16")};
+};
+
+TEST_F(SlowLinks, AnOlderAdapterAtItsFullRateIsSound) {
+  run(hosts(1), "4xFDR", "4xFDR", "4xEDR");
+  EXPECT_EQ(slow(), 0U);
+  run(hosts(1), "4xQDR", "4xFDR", "4xEDR");
+  EXPECT_EQ(slow(), 1U);
+  run(hosts(1), "4xFDR", "4xEDR", "4xFDR");
+  EXPECT_EQ(slow(), 1U) << "its switch's port or its cable holds it back";
+}
+
+TEST_F(SlowLinks, Fdr10IsSlowOnlyAmongFdr) {
+  run(uplinks(), "4xFDR10", "4xFDR", "4xFDR");
+  EXPECT_EQ(slow(), 0U);
+  run(uplinks(), "4xFDR", "4xFDR", "4xFDR");
+  run({uplinks().front()}, "4xFDR10", "4xFDR", "4xFDR");
+  EXPECT_EQ(slow(), 1U);
+}
+
+TEST_F(SlowLinks, Hdr100OnUnsplitPortsIsSlowOnlyAmongFullHdr) {
+  run(hosts(128), "2xHDR", "4xHDR", "4xHDR");
+  run(hosts(3), "4xEDR", "4xHDR", "4xHDR");
+  EXPECT_EQ(slow(), 0U);
+  run(hosts(128), "1xHDR", "4xHDR", "4xHDR");
+  EXPECT_EQ(slow(), 128U);
+  run(hosts(128), "4xHDR", "4xHDR", "4xHDR");
+  run(hosts(1), "2xHDR", "4xHDR", "4xHDR");
+  EXPECT_EQ(slow(), 1U);
+  run(uplinks(), "2xHDR", "4xHDR", "4xHDR");
+  EXPECT_EQ(slow(), 1U + 128U) << "switches have no such limit";
+}
+
 TEST(RealClusters, TheHealthyOnesHaveNoProblemAndTheOthersOnlyTheirSlowLinks) {
   for (const auto& [name, slow] : {std::pair{"fabrics/topograph", 0},
                                    {"fabrics/fdr-2014", 0},
                                    {"fabrics/plafrim2-a", 0},
                                    {"large-fabrics/selene-storage", 0},
                                    {"large-fabrics/selene-compute", 0},
+                                   // DDR among 280 like adapters at QDR.
                                    {"fabrics/avakas", 1},
+                                   // SDR between two QDR switches. Five older adapters are sound.
+                                   {"fabrics/plafrim", 1},
+                                   // Two links of one lane.
+                                   {"fabrics/voltaire-manpage", 2},
+                                   // SDR among 22 like adapters at QDR.
                                    {"fabrics/plafrim2-b", 1}}) {
     const auto topology = load_fabric(fmt::format("{}/{}.topo", WEFT_SHARED_DIR, name));
     if (!topology) GTEST_SKIP() << topology.error().message;
