@@ -36,8 +36,12 @@ void FlapDamping::note_loss(const Link& link, const DeviceActor& device, PortNum
   history.damped_until = now + penalty;
   history.is_new = false;
   if (doublings <= kFlapPenaltyDoublings) {
-    spdlog::warn("Port {} of {} is flapping; routes will avoid it for {} s", port, device.label(),
-                 penalty.count());
+    const CableEnd far = link.first == CableEnd{device.guid(), port} ? link.second : link.first;
+    const DeviceActor* peer = device.peer(port);
+    spdlog::warn(
+        "The link from {} port {} to {} port {} is flapping; routes will avoid it for {} s",
+        device.label(), port, peer ? peer->label() : fmt::format("{}", far.port_guid), far.port,
+        penalty.count());
   }
 }
 

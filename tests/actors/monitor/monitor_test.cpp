@@ -36,6 +36,25 @@ TEST_F(Monitor, ASlowRunOfTrapsIsSummarisedToo) {
   EXPECT_EQ(lines_with("Received Generic Notice"), 10);
 }
 
+TEST_F(Monitor, ATrapIsLoggedWithItsMeaningAndBothEndsOfItsLink) {
+  using enum TrapNumber;
+  const PortId uplink = fabric.at("sw0003[6]"), host = fabric.at("host00020");
+  for (const auto& [port, trap, text] : std::vector<std::tuple<PortId, TrapNumber, std::string>>{
+           {uplink, kLinkIntegrity,
+            "too many physical errors at port 6, which leads to \"sw0033\""},
+           {uplink, kFlowControlWatchdog,
+            "no flow control updates at port 6, which leads to \"sw0033\""},
+           {host, kBufferOverrun, "too many buffer overruns at port 1, which leads to \"sw0005\""},
+           {uplink, kLinkStateChange, "a link went down or came up"},
+           {host, kBadPKey, "it dropped a packet with a wrong P_Key"},
+           {host, TrapNumber{999}, "its meaning is unknown"}}) {
+    fabric.raise_trap(port, trap);
+    fabric.run_for(2s);
+    EXPECT_EQ(lines_with("): " + text), 1) << text;
+  }
+  EXPECT_EQ(lines_with(fmt::format(") port {}", fabric.peer(uplink)->number)), 2);
+}
+
 TEST_F(Monitor, AHostThatKeepsChangingItsSettingsCausesFewSweeps) {
   const PortId host = fabric.hosts().back();
   for (int change = 0; change < 200; ++change) {
