@@ -1,7 +1,5 @@
 #include "control/answer.hpp"
 
-#include <algorithm>
-
 namespace weft {
 
 std::string as_text(const Answer& answer) {
@@ -10,10 +8,15 @@ std::string as_text(const Answer& answer) {
 
 std::string as_line(const Answer& answer) { return as_text(answer) + '\n'; }
 
+void add_element(std::string& text, const Answer& element) {
+  if (text.back() != '[') text += ',';
+  text += as_text(element);
+}
+
 std::string error_answer(std::string_view message) { return as_line({{"error", message}}); }
 
 std::string document_answer(std::string lines, bool tells_of_fault) {
-  lines.insert(0, as_line({{"lines", std::ranges::count(lines, '\n')}, {"fault", tells_of_fault}}));
+  lines.insert(0, as_line({{"bytes", lines.size()}, {"fault", tells_of_fault}}));
   return lines;
 }
 

@@ -66,9 +66,9 @@ class ControlRig {
   std::string document(const std::string& command, const Words& arguments,
                        const Words& flags = {}) {
     const Json heading = ask(command, arguments, flags);
-    EXPECT_EQ(heading.value("lines", 0U) + 1, lines.size()) << heading;
     std::string text;
     for (std::size_t at = 1; at < lines.size(); ++at) text += lines[at] + '\n';
+    EXPECT_EQ(heading.value("bytes", 0U), text.size()) << heading;
     return text;
   }
 

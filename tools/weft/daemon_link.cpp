@@ -53,16 +53,17 @@ Result<> DaemonLink::listen(const std::vector<std::string>& words, std::chrono::
 
 Result<DaemonLink::Document> DaemonLink::fetch(const std::vector<std::string>& words) const {
   Document document;
-  std::optional<std::size_t> lines_left;
+  std::optional<std::size_t> size;
   const auto heard = read_lines(words, std::chrono::seconds{10}, [&](std::string_view line) {
-    if (lines_left) {
+    if (size) {
       document.text.append(line).push_back('\n');
-      return --*lines_left > 0;
+    } else {
+      const Json heading = Json::parse(line);
+      document.tells_of_fault = heading.at("fault");
+      size = heading.at("bytes").get<std::size_t>();
+      document.text.reserve(*size);
     }
-    const Json heading = Json::parse(line);
-    document.tells_of_fault = heading.at("fault");
-    lines_left = heading.at("lines").get<std::size_t>();
-    return *lines_left > 0;
+    return document.text.size() < *size;
   });
   if (!heard) return heard.error();
   return document;

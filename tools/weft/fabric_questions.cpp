@@ -113,7 +113,7 @@ Command links_command() {
             request->words.insert(request->words.begin(), "links");
             const auto answer = request->link.fetch(request->words);
             if (!answer) return answer.error();
-            fmt::print("{}", answer->text);
+            print_text(answer->text);
             return answer->tells_of_fault ? kFoundFault : 0;
           }};
 }

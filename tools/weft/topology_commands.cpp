@@ -67,7 +67,7 @@ Command topo_command() {
       [request](bool json) -> Result<int> {
         const auto text = exported_topology(*request);
         if (!text) return text.error();
-        json ? print_json({{"format", request->format}, {"text", *text}}) : fmt::print("{}", *text);
+        json ? print_json({{"format", request->format}, {"text", *text}}) : print_text(*text);
         return 0;
       }};
 }

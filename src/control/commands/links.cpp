@@ -6,6 +6,7 @@
 #include "control/commands/lookup.hpp"
 #include "control/commands/questions.hpp"
 #include "control/health/link_rates.hpp"
+#include "weft/base/large_text.hpp"
 #include "weft/base/text.hpp"
 #include "weft/control/names.hpp"
 
@@ -48,6 +49,8 @@ class LinkLister {
         record_{knowledge.record()},
         only_{std::move(only)},
         only_bad_{only_bad} {
+    nodes_.reserve(record_.nodes.size());
+    by_guid_.reserve(record_.nodes.size());
     for (const auto& [guid, known] : record_.nodes)
       nodes_.push_back(
           {guid, &known, printable(record_.name_of(*knowledge.view()->options, guid))});
@@ -64,6 +67,7 @@ class LinkLister {
     }
   }
 
+  /// The rows have only their ends and findings. `describe` adds the rest.
   template <class Visit>
   void for_each_row(Visit visit) const {
     for (const ListedNode& node : nodes_) {
@@ -71,35 +75,25 @@ class LinkLister {
         const CableEnd end{node.guid, PortNum{number}};
         const KnownPort& port = node.known->ports[number];
         // Besides the links that are up: those that are expected, and where absent hosts were.
-        const KnownPort* far = record_.find(port.peer);
+        const KnownPort* far = port.is_up ? nullptr : record_.find(port.peer);
         const bool has_host_away =
-            far != nullptr && far->peer == end && !port.is_up &&
+            far != nullptr && far->peer == end &&
             !(node.known->is_switch && record_.nodes.at(port.peer.port_guid).is_switch);
         if (port.is_up || has_host_away) add_row(node, end, port.peer, visit);
-        if (port.expected != CableEnd{} && !record_.joins(end, port.expected))
+        if (port.expected != CableEnd{} && !(port.is_up && port.peer == port.expected))
           add_row(node, end, port.expected, visit);
       }
     }
   }
 
- private:
-  template <class Visit>
-  void add_row(const ListedNode& node, CableEnd end, CableEnd far, Visit& visit) const {
-    const ListedNode* peer = by_guid_.at(far.port_guid);
-    if (std::pair{peer, far.port} < std::pair{&node, end.port}) return;
-    const Cable cable = Cable::between(end, far);
-    const auto finding = findings_.find(cable);
-    if ((only_ && !only_->includes(end) && !only_->includes(far)) ||
-        (only_bad_ && finding == findings_.end()))
-      return;
+  void describe(LinkRow& row) const {
+    const CableEnd end{row.nodes[0]->guid, row.ports[0]}, far{row.nodes[1]->guid, row.ports[1]};
     const Topology& topology = *knowledge_.view()->topology;
-    LinkRow row{{&node, peer}, {end.port, far.port}};
     row.condition = condition_of({end, far}, record_, topology, knowledge_.evidence);
-    if (finding != findings_.end()) row.finding = finding->second;
     if (record_.joins(end, far)) {
-      const Node& here = *topology.find(node.known->place);
-      row.state =
-          link_state(here.port(end.port), topology.find(peer->known->place)->port(far.port));
+      const Node& here = *topology.find(row.nodes[0]->known->place);
+      const Node& there = *topology.find(row.nodes[1]->known->place);
+      row.state = link_state(here.port(end.port), there.port(far.port));
       row.rate = kind_at(here, end.port).name();
       for (const PortReading* reading : row.condition.readings) {
         if (reading == nullptr || reading->sent < 0) continue;
@@ -107,9 +101,28 @@ class LinkLister {
         row.load =
             std::max(row.load.value_or(0), std::min(1.0, bits / 1e6 / mbps_at(here, end.port)));
       }
-    } else if (const CableHistory* history = record_.history_of(cable)) {
+    } else if (const CableHistory* history = record_.history_of(Cable::between(end, far))) {
       row.down_since = history->down_since;
     }
+  }
+
+  /// For a text with this many bytes in a row.
+  std::string room_for_rows(std::size_t bytes) const {
+    constexpr std::size_t kUsualLinksOfANode = 3;
+    return room_for_text(only_ || only_bad_ ? 0 : nodes_.size() * kUsualLinksOfANode * bytes);
+  }
+
+ private:
+  template <class Visit>
+  void add_row(const ListedNode& node, CableEnd end, CableEnd far, Visit& visit) const {
+    const ListedNode* peer = by_guid_.at(far.port_guid);
+    if (std::pair{peer, far.port} < std::pair{&node, end.port}) return;
+    const auto finding = findings_.find(Cable::between(end, far));
+    if ((only_ && !only_->includes(end) && !only_->includes(far)) ||
+        (only_bad_ && finding == findings_.end()))
+      return;
+    LinkRow row{{&node, peer}, {end.port, far.port}};
+    if (finding != findings_.end()) row.finding = finding->second;
     visit(row);
   }
 
@@ -140,14 +153,12 @@ std::string remarks_on(const LinkRow& row) {
 
 std::string links_as_table(const LinkLister& lister, std::size_t& count) {
   std::array<std::size_t, 2> widths{4, 4};
-  std::vector<LinkRow> rows;
-  lister.for_each_row([&](LinkRow& row) {
+  lister.for_each_row([&](const LinkRow& row) {
     for (const std::size_t side : {0, 1})
       widths[side] = std::max(widths[side], row.nodes[side]->name.size());
-    rows.push_back(std::move(row));
+    ++count;
   });
-  count = rows.size();
-  std::string text;
+  std::string text = lister.room_for_rows(100);
   const auto add = [&](std::string_view one, auto one_port, std::string_view other, auto other_port,
                        const auto&... cells) {
     text.append(one).append(widths[0] - one.size(), ' ');
@@ -157,21 +168,25 @@ std::string links_as_table(const LinkLister& lister, std::size_t& count) {
                         cells...);
     text.erase(text.find_last_not_of(' ') + 1).push_back('\n');
   };
-  if (rows.empty()) return text;
+  if (count == 0) return text;
   add("Node", "Port", "Peer", "Port", "Rate", "State", "Errors", "Load", "Flaps", "Hold",
       "Remarks");
-  for (const LinkRow& row : rows) {
+  lister.for_each_row([&](LinkRow& row) {
+    lister.describe(row);
     const auto& [errors, flapping, readings] = row.condition;
     add(row.nodes[0]->name, unsigned{row.ports[0].value()}, row.nodes[1]->name,
         unsigned{row.ports[1].value()}, row.rate.empty() ? "-" : row.rate, row.state,
         readings[0] || readings[1] ? fmt::to_string(errors) : "-",
         row.load ? fmt::format("{}%", std::lround(100 * *row.load)) : "-", flapping.flaps,
         hold_seconds(row) > 0 ? fmt::format("{} s", hold_seconds(row)) : "-", remarks_on(row));
-  }
+  });
   return text;
 }
 
-std::string end_as_json(const ListedNode& node, PortNum port, const PortReading* reading) {
+void add_end_as_json(fmt::memory_buffer& line, const LinkRow& row, std::size_t side) {
+  const ListedNode& node = *row.nodes[side];
+  const PortNum port = row.ports[side];
+  const PortReading* reading = row.condition.readings[side];
   if (node.json_start.empty())
     node.json_start = fmt::format(R"({{"name":{},"guid":"{}")", as_text(node.name), node.guid);
   Answer errors, stuck;
@@ -181,9 +196,10 @@ std::string end_as_json(const ListedNode& node, PortNum port, const PortReading*
     if (reading->is_stuck(static_cast<PortCounter>(index)))
       stuck.push_back(kCounterLayouts[index].name);
   }
-  return fmt::format(FMT_COMPILE(R"({},"port":{},"error_counters":{},"stuck":{}}})"),
-                     node.json_start, port.value(), errors.is_null() ? "{}" : as_text(errors),
-                     stuck.is_null() ? "[]" : as_text(stuck));
+  fmt::format_to(fmt::appender{line},
+                 FMT_COMPILE(R"({},"port":{},"error_counters":{},"stuck":{}}})"), node.json_start,
+                 port.value(), errors.is_null() ? "{}" : as_text(errors),
+                 stuck.is_null() ? "[]" : as_text(stuck));
 }
 
 template <class Number>
@@ -194,18 +210,24 @@ std::string number_or_null(bool is_known, Number number) {
 /// The library encodes all that is text. Building every link's object too would take it four times
 /// as long as everything else.
 std::string links_as_json(const LinkLister& lister, std::size_t& count) {
-  std::string text = "{\"links\":[";
-  lister.for_each_row([&](const LinkRow& row) {
+  std::string text = lister.room_for_rows(350);
+  text += "{\"links\":[";
+  fmt::memory_buffer line;
+  lister.for_each_row([&](LinkRow& row) {
+    lister.describe(row);
     const auto& [errors, flapping, readings] = row.condition;
     Answer kinds;
     for (std::size_t at = 0; row.finding != nullptr && at < row.finding->kinds.size(); ++at)
       kinds.push_back(name_of(row.finding->kinds[at]));
-    text += fmt::format(
-        FMT_COMPILE(
-            "{}\n{{\"from\":{},\"to\":{},\"rate\":{},\"state\":\"{}\",\"errors\":{},\"load\":{},"
-            "\"flaps\":{},\"hold_s\":{},\"down_unix_us\":{},\"bad\":{},\"problem\":{}}}"),
-        count++ > 0 ? "," : "", end_as_json(*row.nodes[0], row.ports[0], readings[0]),
-        end_as_json(*row.nodes[1], row.ports[1], readings[1]),
+    line.clear();
+    line.append(std::string_view{count++ > 0 ? ",\n{\"from\":" : "\n{\"from\":"});
+    add_end_as_json(line, row, 0);
+    line.append(std::string_view{",\"to\":"});
+    add_end_as_json(line, row, 1);
+    fmt::format_to(
+        fmt::appender{line},
+        FMT_COMPILE(",\"rate\":{},\"state\":\"{}\",\"errors\":{},\"load\":{},\"flaps\":{},"
+                    "\"hold_s\":{},\"down_unix_us\":{},\"bad\":{},\"problem\":{}}}"),
         row.rate.empty() ? "null" : '"' + row.rate + '"', row.state,
         number_or_null(readings[0] || readings[1], errors),
         number_or_null(row.load.has_value(), std::round(row.load.value_or(0) * 1e4) / 1e4),
@@ -213,6 +235,7 @@ std::string links_as_json(const LinkLister& lister, std::size_t& count) {
         number_or_null(row.down_since.has_value(),
                        unix_microseconds(row.down_since.value_or(WallTime{}))),
         row.finding ? as_text(kinds) : "[]", row.finding ? as_text(row.finding->summary) : "null");
+    text.append(line.data(), line.size());
   });
   return std::move(text += "\n]}\n");
 }

@@ -7,6 +7,7 @@
 #include "control/commands/lookup.hpp"
 #include "control/commands/questions.hpp"
 #include "sa/exchange/visibility.hpp"
+#include "weft/base/large_text.hpp"
 #include "weft/base/text.hpp"
 #include "weft/fabric/port_policy.hpp"
 
@@ -51,16 +52,20 @@ std::map<PartitionId, std::vector<PartitionMember>> members_of_partitions(
   return members;
 }
 
-Answer member_list(const FabricKnowledge& knowledge, std::vector<PartitionMember>& members) {
+/// One member at a time, since the objects of a whole fabric would stay in this thread's heap.
+void add_members(const FabricKnowledge& knowledge, std::vector<PartitionMember>& members,
+                 std::string& line) {
   constexpr std::array kMembershipWords{"limited", "full", "both"};
   std::ranges::sort(members, {}, &PartitionMember::port_guid);
-  Answer list = Answer::array();
+  line.back() = ',';
+  line += R"("members":[)";
   for (const PartitionMember& member : members) {
-    Answer& fields = list.emplace_back(node_fields(knowledge, member.port_guid));
+    Answer fields = node_fields(knowledge, member.port_guid);
     fields["membership"] = kMembershipWords.at(static_cast<std::size_t>(member.membership));
     fields["state"] = member.state;
+    add_element(line, fields);
   }
-  return list;
+  line += "]}";
 }
 
 }  // namespace
@@ -71,7 +76,9 @@ Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlR
   const std::optional<std::string> name =
       request.arguments.empty() ? std::nullopt : std::optional{request.arguments.front()};
   const auto key = parse_unsigned(name.value_or(""));
-  Answer partitions = Answer::array();
+  constexpr std::size_t kUsualMemberBytes = 128;
+  std::string line = room_for_text(name ? knowledge.record().nodes.size() * kUsualMemberBytes : 0);
+  line += R"({"partitions":[)";
   for (const Partition& partition : policy.partitions) {
     if (name && !equals_ignoring_case(partition.name, *name) &&
         !(key && *key <= UINT16_MAX && partition_of(PKey{*key}) == partition.id))
@@ -79,20 +86,20 @@ Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlR
     std::vector<PartitionMember>& list = members[partition.id];
     const auto limited =
         std::ranges::count(list, Membership::kLimited, &PartitionMember::membership);
-    partitions.push_back(
-        {{"name", printable(partition.name)},
-         {"pkey", fmt::format("{}", limited_key(partition.id))},
-         {"full", std::ssize(list) - limited},
-         {"limited", limited},
-         {"absent", std::ranges::count(list, "absent", &PartitionMember::state)},
-         {"lacking_key", std::ranges::count(list, "lacks_key", &PartitionMember::state)}});
-    if (name) partitions.back()["members"] = member_list(knowledge, list);
+    add_element(line,
+                {{"name", printable(partition.name)},
+                 {"pkey", fmt::format("{}", limited_key(partition.id))},
+                 {"full", std::ssize(list) - limited},
+                 {"limited", limited},
+                 {"absent", std::ranges::count(list, "absent", &PartitionMember::state)},
+                 {"lacking_key", std::ranges::count(list, "lacks_key", &PartitionMember::state)}});
+    if (name) add_members(knowledge, list, line);
   }
-  if (partitions.empty()) {
+  if (line.back() == '[') {
     return fail("no partition has the name or P_Key \"{}\"; weft partitions lists them",
                 printable(name.value_or("")));
   }
-  return as_line({{"partitions", std::move(partitions)}});
+  return std::move(line += "]}\n");
 }
 
 Result<> check_partition_keys(const SubnetView& view) {

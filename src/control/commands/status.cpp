@@ -5,6 +5,7 @@
 #include <set>
 
 #include "control/sweep_phases.hpp"
+#include "weft/base/large_text.hpp"
 #include "weft/base/text.hpp"
 #include "weft/control/inspection.hpp"
 #include "weft/control/names.hpp"
@@ -185,12 +186,11 @@ std::string status_answer(const StatusFacts& facts) {
   });
 }
 
-std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps, std::string line) {
-  line = R"({"sweeps":[)";
-  for (const DatedSweepPtr& sweep : sweeps) {
-    if (line.back() != '[') line += ',';
-    line += as_text(sweep_fields(*sweep));
-  }
+std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps) {
+  constexpr std::size_t kUsualSweepBytes = 512;
+  std::string line = room_for_text(sweeps.size() * kUsualSweepBytes);
+  line += R"({"sweeps":[)";
+  for (const DatedSweepPtr& sweep : sweeps) add_element(line, sweep_fields(*sweep));
   Answer percentiles = Answer::object();
   const auto phases = times_of({});
   for (std::size_t phase = 0; phase < phases.size() && !sweeps.empty(); ++phase) {

@@ -35,8 +35,7 @@ struct StatusFacts {
 
 std::string status_answer(const StatusFacts& facts);
 Answer sweep_fields(const DatedSweep& sweep);
-/// Uses the memory of `line`.
-std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps, std::string line);
+std::string sweeps_answer(const std::vector<DatedSweepPtr>& sweeps);
 /// How much still crosses each target. The view must have routes.
 void add_drain_outcome(const SubnetView& view, const std::vector<DrainTarget>& targets,
                        Answer& answer);

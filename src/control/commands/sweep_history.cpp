@@ -17,14 +17,8 @@ void SweepHistory::on_sweep(const SweepRecord& record) {
 }
 
 void SweepHistory::list(const ControlReply& reply, bool follow) {
-  // Allocated here, or the heap of each worker in turn would grow by as much and keep it.
-  constexpr std::size_t kUsualSweepBytes = 512;
-  std::string line;
-  line.reserve((history_.size() + 2) * kUsualSweepBytes);
   workers_.compute(
-      [kept = std::vector(history_.begin(), history_.end()), line = std::move(line)]() mutable {
-        return sweeps_answer(kept, std::move(line));
-      },
+      [kept = std::vector(history_.begin(), history_.end())] { return sweeps_answer(kept); },
       reply);
   if (follow) add_follower(followers_, reply);
 }

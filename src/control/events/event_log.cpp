@@ -3,6 +3,7 @@
 #include <fstream>
 
 #include "control/answer.hpp"
+#include "weft/base/large_text.hpp"
 #include "weft/base/text_file.hpp"
 
 namespace weft {
@@ -54,7 +55,8 @@ std::string EventLog::lines(WallTime since, std::size_t most) const {
   for (auto entry = entries_.rbegin(); entry != entries_.rend() && chosen.size() < most; ++entry) {
     if (entry->unix_us >= unix_microseconds(since)) chosen.push_back(&*entry);
   }
-  std::string text;
+  constexpr std::size_t kUsualEventBytes = 300;
+  std::string text = room_for_text(chosen.size() * kUsualEventBytes);
   for (auto entry = chosen.rbegin(); entry != chosen.rend(); ++entry) text += (*entry)->line;
   return text;
 }

@@ -11,6 +11,7 @@
 #include <algorithm>
 
 #include "control/health/fabric_record.hpp"
+#include "weft/base/large_text.hpp"
 #include "weft/base/text.hpp"
 #include "weft/base/text_file.hpp"
 
@@ -90,8 +91,9 @@ class RecordReader {
 }  // namespace
 
 std::string FabricRecord::to_text() const {
-  fmt::memory_buffer text;
-  const fmt::appender out{text};
+  constexpr std::size_t kUsualBytesOfANode = 400;
+  std::string text = room_for_text(nodes.size() * kUsualBytesOfANode);
+  const auto out = std::back_inserter(text);
   fmt::format_to(out, "{}\n", kRecordHeading);
   for (const auto& [guid, node] : nodes) {
     fmt::format_to(out, FMT_COMPILE("{} {:#x} {:#x} {} {} "), node.is_switch ? "switch" : "host",
@@ -120,7 +122,7 @@ std::string FabricRecord::to_text() const {
     fmt::format_to(out, "{} {} {:d}\n", stored_time(history.down_since), history.accepted_mbps,
                    history.is_place_accepted);
   }
-  return fmt::to_string(text);
+  return text;
 }
 
 Result<FabricRecord> FabricRecord::read(const std::string& path,

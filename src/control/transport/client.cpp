@@ -68,7 +68,9 @@ Result<> ask_daemon(const std::string& path, std::string_view request,
   }
   asio::write(link, asio::buffer(fmt::format("{}\n", request)), error);
 
+  constexpr std::size_t kBytesAtOnce = 128 << 10;
   std::string received;
+  received.reserve(kBytesAtOnce);
   while (true) {
     error = asio::error::timed_out;
     asio::async_read_until(link, asio::dynamic_buffer(received), '\n',
