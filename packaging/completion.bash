@@ -7,6 +7,13 @@ _weft_complete() {
     choices="auto ftree updn dnup minhop dor lash sssp dfsssp file"
   elif [[ $previous == --format ]]; then
     choices="slurm dot svg ibnetdiscover"
+  elif [[ $previous == --sm && ${command[0]} == bench ]]; then
+    choices="weftsm opensm-tuned opensm-quickest"
+  elif [[ $previous == --simulator ]]; then
+    choices="ibsim weftsim"
+  elif [[ $previous == --events ]]; then
+    # The error for an unknown event lists the known ones. Only the last of a list is completed.
+    choices=$("$program" bench --events '?' 2>&1 | sed -E "s/.*there are://; s/$/ all/; s/ / ${word%"${word##*,}"}/g")
   elif [[ $word == -* ]]; then
     choices=$("$program" "${command[@]}" --help 2>/dev/null | grep -oE -- '--[A-Za-z][A-Za-z0-9_-]*')
   elif [[ $COMP_CWORD -eq 1 ]]; then

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/fault_sites.hpp"
+#include "bench/traffic_replay.hpp"
 #include "e2e/on_ibsim.hpp"
 #include "weft/fabric/generators.hpp"
 #include "weft/fabric/topology_edit.hpp"
@@ -50,9 +51,21 @@ TEST_F(Bench, MeasuresEveryEventAndDrawsAChart) {
   auto events = report(
       {"tree3:4", "--sm", "weftsm", "--events", "all", "--chart", "times.svg", "--logs", "logs"},
       0)[0]["events"];
-  EXPECT_EQ(events.size(), 16U);
+  EXPECT_EQ(events.size(), 23U);
+  for (const char* event : {"link_down", "switch_down", "beside_flaps", "beside_hung"}) {
+    EXPECT_EQ(events[event]["headline"], "traffic_cut_ms") << event;
+    EXPECT_LE(events[event]["traffic_cut_ms"]["median"], events[event]["ms"]["median"]) << event;
+  }
+  for (const char* event : {"restart", "crash", "failover", "handover"}) {
+    EXPECT_EQ(events[event]["headline"], "sa_silent_ms") << event;
+  }
+  EXPECT_GE(events["counters"]["counter_mads"]["median"], 96);
+  EXPECT_LT(events["slow_links"]["all_to_all_bandwidth"]["median"],
+            events["cold"]["all_to_all_bandwidth"]["median"]);
   EXPECT_TRUE(
       contains(harness::contents_of(folder_->path_of("logs/manager1-run1.log")), "SUBNET UP"));
+  // The flaps may have moved all traffic off the cable that is pulled.
+  events.erase("beside_flaps");
   for (auto& event : events) EXPECT_GT(event["ms"]["median"], 0) << event;
   EXPECT_GE(events["cold"]["lft_sets"]["median"], 6);
   EXPECT_EQ(events["resweep"]["lft_sets"]["median"], 0);
@@ -62,11 +75,11 @@ TEST_F(Bench, MeasuresEveryEventAndDrawsAChart) {
 }
 
 TEST_F(Bench, ShowsTheLatencyOfTheModel) {
-  auto events = report({"tree2:4", "--sm", "weftsm", "--events", "link_down", "--simulator",
-                        "weftsim", "--service-us", "2000"},
-                       0)[0]["events"];
+  auto events =
+      report({"tree2:4", "--sm", "weftsm", "--events", "link_down", "--service-us", "2000"},
+             0)[0]["events"];
   EXPECT_EQ(events.size(), 3U);
-  EXPECT_GE(events["link_down"]["ms"]["median"], 2);
+  EXPECT_GE(events["link_down"]["traffic_cut_ms"]["median"], 2);
   EXPECT_GT(events["link_up"]["lft_sets"]["median"], 0);
 }
 
@@ -95,6 +108,12 @@ TEST_F(Bench, ReportsACrashAHangOrWrongTablesAsFailureAndNeverAsATime) {
   }
 }
 
+TEST_F(Bench, MarksACreditLoopThatIsAllowed) {
+  auto managers = report(
+      {"torus:6:1", "--events", "cold", "--allow-credit-loops", "--sm", "weftsm -R minhop"}, 0);
+  EXPECT_EQ(managers[0]["events"]["cold"]["credit_loop"]["max"], 1);
+}
+
 TEST_F(Bench, LeavesNoProcessOrFileWhenInterrupted) {
   const harness::ProcessPtr bench = start({"tree2:4", "--sm", "weftsm"});
   ASSERT_TRUE(harness::wait_until([&]() -> bool { return !!contains(bench->output(), " cold"); },
@@ -104,6 +123,40 @@ TEST_F(Bench, LeavesNoProcessOrFileWhenInterrupted) {
   EXPECT_EQ(bench->wait(kPatience), 128 + SIGINT);
   EXPECT_EQ(processes_at_work(), 0);
   EXPECT_TRUE(fs::is_empty(temporary_));
+}
+
+TEST(TrafficReplay, FindsTheLastWriteThatTrafficNeeded) {
+  // Two leaves, each with one host on port 1, and two cables between them.
+  TopologyEditor editor;
+  const std::array leaves{editor.add_switch("left", 3), editor.add_switch("right", 3)};
+  Routes before{.lfts = std::vector<Lft>(2), .top_lid = Lid{2}};
+  for (const NodeRef leaf : leaves) {
+    const NodeRef host = editor.add_host("host");
+    editor.link(host, leaf);
+    editor.edit(host).lid = Lid{1 + leaf.index};
+    before.lfts[leaf.index].set_port(Lid{1 + leaf.index}, PortNum{1});
+    before.lfts[leaf.index].set_port(Lid{2 - leaf.index}, PortNum{2});
+  }
+  for (int cable = 0; cable < 2; ++cable) editor.link(leaves[0], leaves[1]);
+  before.topology = std::make_shared<Topology>(editor.snapshot());
+  bench::TrafficReplay replay{before,
+                              bench::without_sites(*before.topology, {{leaves[0], PortNum{2}}})};
+  const auto at = [](int second) {
+    return harness::Clock::time_point{std::chrono::seconds{second}};
+  };
+  const auto write = [&](int second, SwitchIndex leaf, unsigned lid, unsigned port) {
+    before.lfts[leaf].set_port(Lid{lid}, PortNum{port});
+    const Guid guid = before.topology->switches[leaf]->node_guid();
+    replay.play(std::array{harness::LftWrite{at(second), guid, 0, before.lfts[leaf].block(0)}});
+    return replay.flows();
+  };
+
+  EXPECT_FALSE(write(1, 0, 2, 3));
+  EXPECT_TRUE(write(2, 1, 1, 3));
+  EXPECT_FALSE(write(3, 1, 2, 3)) << "a forwarding loop";
+  EXPECT_TRUE(write(4, 1, 2, 1));
+  EXPECT_TRUE(write(5, 0, 9, 3)) << "no host has that LID";
+  EXPECT_EQ(replay.rewind_to_last_needed_write(), at(4));
 }
 
 TEST(FaultSites, SpareTheManagerAndFitTheFabric) {

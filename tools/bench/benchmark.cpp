@@ -1,5 +1,6 @@
 #include "bench/benchmark.hpp"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <filesystem>
 
 #include "bench/command_words.hpp"
+#include "bench/fault_sites.hpp"
 #include "bench/trial.hpp"
 #include "harness/ibsim.hpp"
 #include "weft/base/text.hpp"
@@ -19,6 +21,16 @@ namespace {
 constexpr unsigned kUsualRuns = 3;
 constexpr std::chrono::seconds kUsualTime{80};
 
+// OpenSM at the fastest setting that keeps a fat tree's bandwidth, and at the fastest of all.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> kNamedManagers{{
+    {"opensm-tuned", "opensm -R ftree -a roots --maxsmps 64 -A"},
+    {"opensm-quickest", "opensm -R dnup --maxsmps 64 -A"},
+}};
+
+// ibsim reports a lost SMP at once, so a hung switch would cost a manager no time there. And OpenSM
+// stalls on it in the middle of a counter sweep.
+bool needs_weftsim(Event event) { return event == Event::kBesideHung || event == Event::kCounters; }
+
 class Benchmark {
  public:
   explicit Benchmark(Settings settings) : settings_{std::move(settings)} {}
@@ -26,11 +38,14 @@ class Benchmark {
   /// Finds every mistake that it can before the first run.
   Result<> prepare() {
     if (settings_.limit_s == 0) return Error{"--limit-s must be at least 1"};
+    if (settings_.simulator.empty()) {
+      settings_.simulator = settings_.conditions == harness::LinkConditions{} ? "ibsim" : "weftsim";
+    }
     if (settings_.simulator != "ibsim" && settings_.simulator != "weftsim") {
       return Error{"--simulator is ibsim or weftsim"};
     }
     if (settings_.simulator == "ibsim" && settings_.conditions != harness::LinkConditions{}) {
-      return Error{"--loss, --latency-us and --service-us need --simulator weftsim"};
+      return Error{"--loss, --latency-us, --service-us and --queue-depth need --simulator weftsim"};
     }
     if (Result<> writable = make_log_folder(); !writable) return writable;
     auto events = events_named(settings_.events);
@@ -53,7 +68,12 @@ class Benchmark {
       for (std::size_t index = 0; index < commands_.size(); ++index) {
         if (harness::interruption() != 0) return {};
         if (broken[index]) continue;
-        const Result<bool> survived = run_once(runs, index);
+        fmt::print(stderr, "Run {}, {}:", runs + 1, results_.contenders[index].command);
+        Result<bool> survived = true;
+        for (const std::vector<Event>& events : split_into_trials(results_.events)) {
+          if (survived && *survived) survived = run_once(runs, index, events);
+        }
+        fmt::print(stderr, "\n");
         if (!survived) return survived.error();
         broken[index] = !*survived;
       }
@@ -89,22 +109,27 @@ class Benchmark {
     return std::chrono::milliseconds{least + topology_.hosts.size() / 10};
   }
 
-  std::string log_path(unsigned round, std::size_t index) const {
+  std::string log_path(unsigned round, std::size_t index, Event first) const {
     if (settings_.logs.empty()) return "";
     return std::filesystem::absolute(settings_.logs) /
-           fmt::format("manager{}-run{}.log", index + 1, round + 1);
+           fmt::format("manager{}-run{}{}.log", index + 1, round + 1,
+                       first == Event::kCold ? "" : fmt::format("-{}", event_name(first)));
   }
 
   Result<> enlist_managers() {
     if (settings_.managers.empty()) {
-      settings_.managers = {"weftsm", "opensm -R ftree -a roots --maxsmps 64 -A"};
+      settings_.managers = {"weftsm", "opensm-tuned", "opensm-quickest"};
     }
-    for (const std::string& line : settings_.managers) {
+    for (const std::string& given : settings_.managers) {
+      const auto* named =
+          std::ranges::find(kNamedManagers, given, [](const auto& entry) { return entry.first; });
+      const bool is_named = named != kNamedManagers.end();
+      const std::string line{is_named ? named->second : given};
       auto words = command_words(line);
       if (!words) return words.error();
       if (const auto found = harness::find_program(words->front()); !found) return found.error();
-      Contender& contender = results_.contenders.emplace_back(
-          Contender{line, std::filesystem::path{words->front()}.filename()});
+      Contender& contender = results_.contenders.emplace_back(Contender{
+          line, is_named ? given : std::filesystem::path{words->front()}.filename().string()});
       commands_.push_back(*std::move(words));
       for (const Event event : results_.events) contender.outcomes[event];
     }
@@ -112,43 +137,49 @@ class Benchmark {
   }
 
   std::string ground() const {
-    if (settings_.simulator == "ibsim") return "ibsim";
+    if (settings_.simulator == "ibsim") {
+      std::vector<std::string_view> apart;
+      for (const Event event : results_.events) {
+        if (needs_weftsim(event)) apart.push_back(event_name(event));
+      }
+      return apart.empty() ? "ibsim"
+                           : fmt::format("ibsim ({} on weftsim)", fmt::join(apart, " and "));
+    }
     const harness::LinkConditions& link = settings_.conditions;
     return fmt::format("weftsim ({} us a hop, {} us an SMP, {}% lost)", link.latency_us,
                        link.service_us, link.loss);
   }
 
-  Result<std::unique_ptr<harness::Simulator>> start_simulator(std::uint64_t seed) const {
-    if (settings_.simulator == "weftsim") {
-      return harness::start_weftsim(topology_, settings_.conditions, seed);
+  Result<std::unique_ptr<harness::Simulator>> start_simulator(const Topology& topology, Event event,
+                                                              std::uint64_t seed) const {
+    if (settings_.simulator == "weftsim" || needs_weftsim(event)) {
+      return harness::start_weftsim(topology, settings_.conditions, seed);
     }
-    auto ibsim = harness::Ibsim::start(topology_);
+    auto ibsim = harness::Ibsim::start(topology);
     if (!ibsim) return ibsim.error();
     return {*std::move(ibsim)};
   }
 
-  Result<bool> run_once(unsigned round, std::size_t index) {
+  Result<bool> run_once(unsigned round, std::size_t index, const std::vector<Event>& events) {
     const std::uint64_t seed = settings_.generator.seed + round;
+    const bool slows = events.front() == Event::kSlowLinks;
+    const Topology topology = slows ? with_slow_links(topology_, seed) : topology_;
     // A manager that has run off into the background may make the folder again before it is killed.
     std::optional<harness::ScratchFolder> remains;
     const harness::Orphanage orphanage;
-    const auto simulator = start_simulator(seed);
+    const auto simulator = start_simulator(topology, events.front(), seed);
     if (!simulator) return simulator.error();
     remains.emplace((*simulator)->folder().path());
-    Contender& contender = results_.contenders[index];
-    fmt::print(stderr, "Run {}, {}:", round + 1, contender.command);
     const auto report = [&](Event event, const Result<Sample>& sample) {
-      Outcome& outcome = contender.outcomes[event];
+      Outcome& outcome = results_.contenders[index].outcomes[event];
       sample ? outcome.samples.push_back(*sample)
              : outcome.failures.push_back(sample.error().message);
       fmt::print(stderr, " {}{}", event_name(event), sample ? "" : " (failed)");
     };
-    Result<bool> survived = run_trial(
-        {topology_, results_.events, commands_[index], seed, quiet_time(),
-         std::chrono::seconds{settings_.limit_s}, settings_.lanes, log_path(round, index), report},
-        **simulator);
-    fmt::print(stderr, "\n");
-    return survived;
+    return run_trial({topology, events, commands_[index], seed, quiet_time(),
+                      std::chrono::seconds{settings_.limit_s}, settings_.lanes,
+                      settings_.allow_credit_loops, log_path(round, index, events.front()), report},
+                     **simulator);
   }
 
   Settings settings_;

@@ -17,12 +17,14 @@ struct Settings {
   std::string events;
   /// 0 is three, or fewer if they take long.
   unsigned runs = 0;
-  std::string simulator = "ibsim";
+  /// Empty is ibsim, unless the conditions need weftsim.
+  std::string simulator;
   harness::LinkConditions conditions;
   /// 0 suits the fabric.
   unsigned quiet_ms = 0;
   unsigned limit_s = 600;
   bool lanes = false;
+  bool allow_credit_loops = false;
   /// A folder for the managers' logs; empty to drop them.
   std::string logs;
 };

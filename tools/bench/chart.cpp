@@ -9,7 +9,7 @@ namespace {
 
 constexpr double kChartWidth = 760;
 constexpr double kMargin = 16;
-constexpr double kPlotLeft = 156;
+constexpr double kPlotLeft = 190;
 constexpr double kPlotRight = kChartWidth - 130;
 constexpr std::size_t kLongestLine = 100;
 constexpr double kLineHeight = 16;
@@ -50,8 +50,8 @@ struct TimeAxis {
   explicit TimeAxis(const Results& results) {
     for (const Contender& contender : results.contenders) {
       for (const auto& [event, outcome] : contender.outcomes) {
-        const auto time = outcome.spread(kMilliseconds);
-        if (!time || time->median <= 0) continue;
+        const auto time = outcome.spread(outcome.headline());
+        if (event == Event::kSlowLinks || !time || time->median <= 0) continue;
         lowest = std::min(lowest, static_cast<int>(std::floor(std::log10(time->median))));
         highest = std::max(highest, static_cast<int>(std::ceil(std::log10(time->p95))));
       }
@@ -66,13 +66,14 @@ struct TimeAxis {
 
 std::string outcome_bar(const Outcome& outcome, const TimeAxis& axis, double y,
                         std::size_t contender) {
-  const auto time = outcome.spread(kMilliseconds);
+  const auto time = outcome.spread(outcome.headline());
   if (!time) return svg_text(kPlotLeft + 5, y + 11, outcome.status());
   const double end = axis.x(time->median);
   const double tail = axis.x(time->p95);
   return svg_bar(kPlotLeft, y, end - kPlotLeft, contender) +
          svg_line(end, y + 6.5, tail, y + 6.5, "#222") +
-         svg_text(tail + 5, y + 11, time_label(time->median));
+         svg_text(tail + 5, y + 11,
+                  time_label(time->median) + (outcome.spread(kCreditLoop) ? ", credit loop" : ""));
 }
 
 }  // namespace
@@ -93,6 +94,7 @@ std::string format_chart(const Results& results) {
   }
   y += 12;
   for (const Event event : results.events) {
+    if (event == Event::kSlowLinks) continue;
     const double middle = y + kLineHeight * static_cast<double>(results.contenders.size()) / 2;
     marks += svg_text(kPlotLeft - 8, middle + 3, event_title(event), kRight);
     for (std::size_t index = 0; index < results.contenders.size(); ++index, y += kLineHeight) {
@@ -109,10 +111,10 @@ std::string format_chart(const Results& results) {
     grid += svg_line(axis.x(ms), top, axis.x(ms), y, "#d0d7de") +
             svg_text(axis.x(ms), y + 14, time_label(ms), kFaint);
   }
-  grid += svg_text(
-      (kPlotLeft + kPlotRight) / 2, y + 34,
-      "Median time on a logarithmic scale; shorter is better. A line marks the 95th percentile.",
-      kFaint);
+  grid += svg_text((kPlotLeft + kPlotRight) / 2, y + 34,
+                   "Median time until traffic flows, the SA answers or the work is done. The scale "
+                   "is logarithmic.",
+                   kFaint);
   // On a card of its own, so that it reads the same on a light page and a dark one.
   return fmt::format(
       "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "

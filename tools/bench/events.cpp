@@ -15,7 +15,7 @@ struct EventKind {
 };
 
 // By `Event`.
-constexpr std::array<EventKind, 16> kEventKinds{{
+constexpr std::array<EventKind, 23> kEventKinds{{
     {"cold", "Cold start"},
     {"resweep", "Resweep"},
     {"link_down", "A link fails"},
@@ -31,7 +31,14 @@ constexpr std::array<EventKind, 16> kEventKinds{{
     {"links_down", "Many links fail", false},
     {"links_up", "The links return", false},
     {"restart", "Restart"},
+    {"crash", "Restart after a crash", false},
     {"sa_load", "20,000 path queries"},
+    {"beside_flaps", "A link fails, others flap", false},
+    {"beside_hung", "A link fails, a switch hangs", false},
+    {"failover", "The master dies", false},
+    {"handover", "The master stops", false},
+    {"counters", "Counter sweep", false},
+    {"slow_links", "Slow links"},
 }};
 
 const EventKind& kind_of(Event event) { return kEventKinds[static_cast<std::size_t>(event)]; }
@@ -70,6 +77,18 @@ Result<std::vector<Event>> events_named(std::string_view list) {
     }
   }
   return events;
+}
+
+std::vector<std::vector<Event>> split_into_trials(const std::vector<Event>& events) {
+  std::vector<std::vector<Event>> trials;
+  for (const Event event : events) {
+    const bool is_set_up_otherwise = event == Event::kBesideHung || event >= Event::kCounters;
+    if (trials.empty() || is_set_up_otherwise || trials.back().back() >= Event::kBesideFlaps) {
+      trials.emplace_back();
+    }
+    trials.back().push_back(event);
+  }
+  return trials;
 }
 
 }  // namespace weft::bench

@@ -25,7 +25,14 @@ enum class Event : std::uint8_t {
   kLinksDown,
   kLinksUp,
   kRestart,
+  kCrash,
   kSaLoad,
+  kBesideFlaps,
+  kBesideHung,
+  kFailover,
+  kHandover,
+  kCounters,
+  kSlowLinks,
 };
 
 /// As options, tables and JSON have it.
@@ -37,6 +44,13 @@ std::string_view event_title(Event event);
 /// back in order, with the cold start and the other half of each pair of down and up added.
 Result<std::vector<Event>> events_named(std::string_view list);
 
+/// The events of each trial. One that leaves its mark on the fabric or the manager is the last of
+/// its trial, and one that needs them set up otherwise has a trial to itself.
+std::vector<std::vector<Event>> split_into_trials(const std::vector<Event>& events);
+
+inline bool needs_standby(Event event) {
+  return event == Event::kFailover || event == Event::kHandover;
+}
 inline bool is_fault(Event event) { return event_name(event).ends_with("_down"); }
 inline bool is_recovery(Event event) { return event_name(event).ends_with("_up"); }
 

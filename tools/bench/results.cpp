@@ -19,6 +19,15 @@ std::optional<Spread> Outcome::spread(const Metric& metric) const {
                 values[(count * 95 + 99) / 100 - 1], values.back()};
 }
 
+const Metric& Outcome::headline() const {
+  if (spread(kTrafficCut)) return kTrafficCut;
+  return spread(kSaSilent) ? kSaSilent : kMilliseconds;
+}
+
+const Metric& compared_metric(Event event, const Outcome& outcome) {
+  return event == Event::kSlowLinks ? kAllToAll : outcome.headline();
+}
+
 std::string_view Outcome::status() const {
   if (!failures.empty()) return "failed";
   return samples.empty() ? "not run" : "ok";
@@ -40,10 +49,13 @@ std::string Results::short_name(std::size_t contender) const {
 }
 
 std::string Results::ratio_label(Event event, std::size_t contender) const {
-  const auto first = contenders.front().outcomes.at(event).spread(kMilliseconds);
-  const auto other = contenders[contender].outcomes.at(event).spread(kMilliseconds);
-  if (contender == 0 || !first || !other || first->median <= 0) return "";
-  const double ratio = other->median / first->median;
+  const Outcome& reference = contenders.front().outcomes.at(event);
+  const Outcome& outcome = contenders[contender].outcomes.at(event);
+  const auto first = reference.spread(compared_metric(event, reference));
+  const auto other = outcome.spread(compared_metric(event, outcome));
+  if (contender == 0 || !first || !other || first->median <= 0 || other->median <= 0) return "";
+  const double ratio =
+      event == Event::kSlowLinks ? first->median / other->median : other->median / first->median;
   if (ratio < 9.95) return fmt::format("{:.{}f}x", ratio, ratio < 1 ? 2 : 1);
   return fmt::format("{}x", fmt::group_digits(std::llround(ratio)));
 }

@@ -40,23 +40,41 @@ std::string table_row(const Outcome& outcome, const std::vector<TableColumn>& co
   return row;
 }
 
-std::string times_side_by_side(const Results& results) {
-  std::string text = fmt::format("\n{:11}", "median time");
+std::string_view meaning_of(Event event, const Outcome& outcome) {
+  const std::string_view key = compared_metric(event, outcome).key;
+  if (key == kTrafficCut.key) return "traffic cut";
+  if (key == kSaSilent.key) return "SA silent";
+  return key == kAllToAll.key ? "all-to-all" : "until done";
+}
+
+std::string headline_label(Event event, const Outcome& outcome) {
+  const auto figure = outcome.spread(compared_metric(event, outcome));
+  if (!figure) return std::string{outcome.status()};
+  const std::string label = event == Event::kSlowLinks ? fmt::format("{:.3f}", figure->median)
+                                                       : time_label(figure->median);
+  return outcome.spread(kCreditLoop) ? "*" + label : label;
+}
+
+std::string side_by_side(const Results& results) {
+  const auto width = [&](std::size_t index) {
+    return std::max<std::size_t>(results.short_name(index).size(), 12);
+  };
+  std::string text = fmt::format("\n{:12} {:11}", "event", "median of");
   for (std::size_t index = 0; index < results.contenders.size(); ++index) {
     text += fmt::format(" {:>12}{}", results.short_name(index), index == 0 ? "" : "    ratio");
   }
+  bool has_loops = false;
   for (const Event event : results.events) {
-    text += fmt::format("\n{:11}", event_name(event));
+    text += fmt::format("\n{:12} {:11}", event_name(event),
+                        meaning_of(event, results.contenders.front().outcomes.at(event)));
     for (std::size_t index = 0; index < results.contenders.size(); ++index) {
       const Outcome& outcome = results.contenders[index].outcomes.at(event);
-      const auto time = outcome.spread(kMilliseconds);
-      text +=
-          fmt::format(" {:>{}}", time ? time_label(time->median) : std::string{outcome.status()},
-                      std::max<std::size_t>(results.short_name(index).size(), 12));
+      has_loops = has_loops || outcome.spread(kCreditLoop);
+      text += fmt::format(" {:>{}}", headline_label(event, outcome), width(index));
       if (index > 0) text += fmt::format(" {:>8}", results.ratio_label(event, index));
     }
   }
-  return text + '\n';
+  return text + (has_loops ? "\n* The tables have a credit loop.\n" : "\n");
 }
 
 }  // namespace
@@ -65,17 +83,17 @@ std::string format_table(const Results& results) {
   std::string text = results.title + '\n';
   for (const Contender& contender : results.contenders) {
     const std::vector<TableColumn> columns = columns_with_figures(contender);
-    text += fmt::format("\n{}\n{:11}", contender.command, "event");
+    text += fmt::format("\n{}\n{:12}", contender.command, "event");
     for (const TableColumn& column : columns) {
       text += fmt::format(" {:>{}}", column.heading, column.width());
     }
     text += '\n';
     for (const Event event : results.events) {
-      text += fmt::format("{:11}{}\n", event_name(event),
+      text += fmt::format("{:12}{}\n", event_name(event),
                           table_row(contender.outcomes.at(event), columns));
     }
   }
-  return results.contenders.size() > 1 ? text + times_side_by_side(results) : text;
+  return results.contenders.size() > 1 ? text + side_by_side(results) : text;
 }
 
 }  // namespace weft::bench

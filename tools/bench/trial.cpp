@@ -4,21 +4,28 @@
 #include <csignal>
 #include <random>
 
+#include "bench/ailing_repair.hpp"
 #include "bench/fault_sites.hpp"
+#include "bench/managed_fabric.hpp"
 #include "bench/tiers.hpp"
+#include "bench/traffic_replay.hpp"
 #include "harness/audit.hpp"
-#include "weft/fabric/topology_edit.hpp"
-#include "weft/routing/quality.hpp"
+#include "harness/sa_watch.hpp"
 
 namespace weft::bench {
 namespace {
 
 using harness::Clock;
+using End = ManagedFabric::End;
 
 constexpr std::size_t kLoadQueries = 20'000;
-constexpr int kPausesBeforeFirstSmp = 10;
-
-double in_seconds(Clock::duration span) { return std::chrono::duration<double>{span}.count(); }
+/// A master and its standby are calm if they send no more SMPs than this in so long.
+constexpr std::uint64_t kStandbyPolls = 100;
+constexpr std::chrono::seconds kStandbyCalm{2};
+/// Well below what any manager reads in a second.
+constexpr std::size_t kCounterPortsPerSecond = 2'500;
+constexpr int kMostCounterSweeps = 5;
+constexpr std::chrono::seconds kLastStop{2};
 
 // OpenSM's ftree and updn want the top tier in a file.
 std::string roots_file(const Topology& topology) {
@@ -33,140 +40,234 @@ std::string roots_file(const Topology& topology) {
 class TrialRun {
  public:
   TrialRun(const Trial& trial, harness::Simulator& simulator)
-      : trial_{trial}, simulator_{simulator} {}
+      : trial_{trial},
+        simulator_{simulator},
+        fabric_{trial, simulator},
+        hosts_{other_hosts(trial.topology)} {}
 
   bool run() {
     for (const Event event : trial_.events) {
-      if (is_fault(event)) sites_ = pick_sites(trial_.topology, event, trial_.seed);
-      if ((is_fault(event) || is_recovery(event)) && sites_.empty()) continue;
-      Result<Sample> sample = event == Event::kSaLoad ? load_sa() : time(event);
+      if (!find_sites(event)) continue;
+      Result<Sample> sample = measure(event);
       bool can_go_on = static_cast<bool>(sample);
-      if (sample && event != Event::kSaLoad) sample = verified(*std::move(sample), event);
-      // Right tables may be an earlier event's work, so the manager must show that it is awake.
-      if (sample && event != Event::kSaLoad && !answers_a_query()) {
-        sample = manager_->status() ? manager_->failure() : Error{"hung: its SA does not answer"};
-        can_go_on = false;
+      if (sample && event != Event::kSaLoad && event != Event::kCounters) {
+        sample = fabric_.verified(*std::move(sample), without_sites(trial_.topology, down_));
+        if (const Result<> awake = sample ? fabric_.check_sa() : Result<>{}; !awake) {
+          sample = awake.error();
+          can_go_on = false;
+        }
       }
       if (harness::interruption() != 0) return false;
       trial_.report(event, sample);
-      if (!can_go_on) return event == Event::kSaLoad;
+      if (!can_go_on) return event >= Event::kSaLoad;
     }
+    // A manager that is killed cannot remove what it keeps outside the scratch folder.
+    if (fabric_.has_manager()) fabric_.manager().stop(kLastStop);
     return true;
   }
 
  private:
-  Result<Sample> time(Event event) {
-    const bool starts = event == Event::kCold || event == Event::kRestart;
-    if (starts && manager_ && !manager_->stop(trial_.limit)) return Error{"ignored SIGTERM"};
-    const Clock::duration cpu_before = starts ? Clock::duration{} : manager_->cpu_time();
-    simulator_.reset_traffic();
-    const Result<Clock::time_point> start = starts ? start_manager() : provoke(event);
+  /// False if the fabric has no place for the event.
+  bool find_sites(Event event) {
+    if (is_fault(event)) down_ = pick_sites(trial_.topology, event, trial_.seed);
+    if (is_fault(event) || is_recovery(event)) return !down_.empty();
+    if (event == Event::kBesideFlaps || event == Event::kBesideHung) {
+      ailment_ = pick_ailment(trial_.topology, event, trial_.seed);
+      return !ailment_.pulled.empty();
+    }
+    return !needs_standby(event) || hosts_.size() >= 2;
+  }
+
+  Result<Sample> measure(Event event) {
+    if (event == Event::kCold || event == Event::kSlowLinks) return start(End::kLastSet);
+    if (!fabric_.has_manager()) {
+      Result<Sample> started = start(End::kLastSet);
+      if (started) started = fabric_.verified({}, trial_.topology);
+      if (!started) return fail("at its start: {}", started.error().message);
+    }
+    if (is_fault(event)) return break_sites();
+    if (is_recovery(event)) return restore_sites();
+    if (needs_standby(event)) return fail_over(event == Event::kFailover ? SIGKILL : SIGTERM);
+    switch (event) {
+      case Event::kResweep:
+        return resweep();
+      case Event::kRestart:
+      case Event::kCrash:
+        return restart(event == Event::kCrash ? SIGKILL : SIGTERM);
+      case Event::kSaLoad:
+        return load_sa();
+      case Event::kCounters:
+        return sweep_counters();
+      default:
+        down_ = ailment_.flapping;
+        down_.push_back(ailment_.pulled.front());
+        return time_ailing_repair(trial_, simulator_, fabric_, ailment_);
+    }
+  }
+
+  harness::Words flags() const {
+    if (needs_standby(trial_.events.back())) return {"-s", "0", "-p", "10"};
+    if (trial_.events.back() != Event::kCounters) return {"-s", "0"};
+    // The sweeps must stand well apart. Without periodic sweeps, a manager may read no counters.
+    std::size_t ports = 0;
+    trial_.topology.for_each_node([&](NodeRef, const Node& node) { ports += node.ports.size(); });
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(2 * trial_.quiet).count();
+    return {"-s", "3600", "--perfmgr", "--perfmgr_sweep_time_s",
+            fmt::format("{}", static_cast<std::size_t>(seconds) + ports / kCounterPortsPerSecond)};
+  }
+
+  Result<Sample> start(End end) {
+    fabric_.put_in_charge(nullptr);
+    fabric_.begin_event();
+    const Clock::time_point start = Clock::now();
+    auto manager = fabric_.launch(flags());
+    if (!manager) return manager.error();
+    fabric_.put_in_charge(*std::move(manager));
+    return fabric_.settle(start, end);
+  }
+
+  Result<Sample> resweep() {
+    fabric_.begin_event();
+    const Clock::time_point start = Clock::now();
+    fabric_.manager().signal(SIGHUP);
+    return fabric_.settle(start, End::kLastSmp);
+  }
+
+  Result<Sample> break_sites() {
+    if (const Result<> on = simulator_.record_lft_writes(true); !on) return on.error();
+    fabric_.begin_event();
+    const Result<Clock::time_point> start = simulator_.set_up(trial_.topology, down_, false);
     if (!start) return start.error();
-    // A manager may let some time pass before its first SMP.
-    traffic_ = {};
-    for (int pauses = 0; traffic_.gets + traffic_.sets == 0; ++pauses) {
-      if (pauses == kPausesBeforeFirstSmp) return Error{"sent no SMP"};
-      const Result<> settled = simulator_.wait_until_quiet(*manager_, trial_.quiet, trial_.limit);
-      if (manager_->status() == 0)
-        return Error{"exited with status 0; it must stay in the foreground"};
-      if (!settled) return settled.error();
-      traffic_ = simulator_.traffic();
-    }
-    const bool only_reads = event == Event::kResweep || event == Event::kRestart;
-    const Clock::time_point end =
-        only_reads || traffic_.sets == 0 ? traffic_.last_smp : traffic_.last_set;
-    return Sample{{kMilliseconds.key, 1000 * in_seconds(end - *start)},
-                  {kSmps.key, static_cast<double>(traffic_.gets + traffic_.sets)},
-                  {kLftSets.key, static_cast<double>(traffic_.lft_sets)},
-                  {kCpuSeconds.key, in_seconds(manager_->cpu_time() - cpu_before)},
-                  {kPeakMegabytes.key, manager_->peak_megabytes()}};
-  }
+    Result<Sample> sample = fabric_.settle(*start, End::kLastSet);
+    if (!sample) return sample;
+    const auto writes = simulator_.take_lft_writes(trial_.topology);
+    if (!writes) return writes.error();
+    if (const Result<> off = simulator_.record_lft_writes(false); !off) return off.error();
 
-  Result<Clock::time_point> start_manager() {
-    harness::Words command = trial_.command;
-    const std::string log =
-        trial_.log.empty() ? simulator_.folder().path_of("manager.log") : trial_.log;
-    command.insert(command.end(), {"-s", "0", "-f", log});
-    manager_.reset();
-    const harness::Launch launch = simulator_.client(std::move(command));
-    const Clock::time_point start = Clock::now();
-    auto started = harness::Process::start(launch);
-    if (!started) return started.error();
-    manager_ = *std::move(started);
-    return start;
-  }
-
-  Result<Clock::time_point> provoke(Event event) {
-    if (event != Event::kResweep)
-      return simulator_.set_up(trial_.topology, sites_, is_recovery(event));
-    const Clock::time_point start = Clock::now();
-    manager_->signal(SIGHUP);
-    return start;
-  }
-
-  std::size_t nodes_in_reach(Event event) const {
-    if (!is_fault(event)) return reachable_nodes(trial_.topology).size();
-    TopologyEditor editor{trial_.topology};
-    for (const auto& [node, port] : sites_) port ? editor.unlink(node, *port) : editor.remove(node);
-    return reachable_nodes(editor.current()).size();
-  }
-
-  bool answers_a_query() {
-    const Lid own = routes_.topology->find(routes_.topology->manager)->lid;
-    return static_cast<bool>(harness::time_path_queries(simulator_, {&own, 1}, trial_.limit));
-  }
-
-  Result<Sample> verified(Sample sample, Event event) {
-    Result<harness::Audit> found = harness::audit(simulator_, trial_.with_lanes);
-    if (!found) return found.error();
-    const Routes earlier = std::exchange(routes_, std::move(found->routes));
-    if (manager_->status()) return manager_->failure();
-    if (simulator_.traffic().sets != traffic_.sets) {
-      return Error{"went on writing after a pause; raise --quiet-ms"};
-    }
-    if (!found->faults.empty()) return Error{found->faults.front()};
-    const std::size_t reached = reachable_nodes(*routes_.topology).size();
-    if (const std::size_t expected = nodes_in_reach(event); reached != expected) {
-      return fail("{} nodes can be reached instead of {}", reached, expected);
-    }
-
-    const RouteQuality quality = measure_quality(routes_);
-    sample[kBusiestLink.key] = static_cast<double>(quality.busiest_link_pairs());
-    sample[kRandomBandwidth.key] = quality.random_bandwidth;
-    sample[kShiftBandwidth.key] = quality.shift_bandwidth;
-    sample[kLostSwitchPairs.key] = static_cast<double>(found->unreachable_switch_pairs);
-    if (earlier.topology) {
-      const PathChanges changes = compare_paths(earlier, routes_);
-      sample[kPathsBroken.key] = static_cast<double>(changes.broken);
-      sample[kPathsMoved.key] = static_cast<double>(changes.intact_moved);
+    TrafficReplay replay{fabric_.routes(), without_sites(trial_.topology, down_)};
+    replay.play(*writes);
+    if (const auto mended = replay.flows() ? replay.rewind_to_last_needed_write() : std::nullopt) {
+      (*sample)[kTrafficCut.key] = 1000 * in_seconds(*mended - *start);
     }
     return sample;
   }
 
+  Result<Sample> restore_sites() {
+    fabric_.begin_event();
+    const auto start = simulator_.set_up(trial_.topology, std::exchange(down_, {}), true);
+    if (!start) return start.error();
+    return fabric_.settle(*start, End::kLastSet);
+  }
+
+  Result<> end_manager(const harness::Process& manager, int signal) const {
+    manager.signal(signal);
+    if (!manager.wait(trial_.limit)) return Error{"ignored SIGTERM"};
+    return {};
+  }
+
+  Result<harness::SaWatch> watch_sa(bool follows) {
+    return harness::SaWatch::start(simulator_, *hosts_[(hosts_.size() - 1) / 2], follows,
+                                   trial_.limit);
+  }
+
+  Result<Sample> restart(int signal) {
+    std::optional<harness::SaWatch> watch;
+    if (!hosts_.empty()) {
+      auto started = watch_sa(false);
+      if (!started) return started.error();
+      watch = *std::move(started);
+    }
+    if (const Result<> ended = end_manager(fabric_.manager(), signal); !ended) return ended.error();
+    const Clock::time_point gone = Clock::now();
+    Result<Sample> sample = start(End::kLastSmp);
+    if (!sample || !watch) return sample;
+    const Result<> served = watch->wait_for_answers(gone, trial_.limit, &fabric_.manager());
+    if (!served) return served.error();
+    (*sample)[kSaSilent.key] = 1000 * in_seconds(watch->longest_silence());
+    return sample;
+  }
+
+  Result<Sample> fail_over(int signal) {
+    auto standby = fabric_.launch({"-s", "0", "-p", "5"}, hosts_.back());
+    if (!standby) return standby.error();
+    const Clock::duration calm = std::max<Clock::duration>(trial_.quiet, kStandbyCalm);
+    Result<> done = simulator_.wait_until_quiet(**standby, calm, trial_.limit, kStandbyPolls);
+    if (!done) return fail("the standby: {}", done.error().message);
+
+    Clock::time_point start;
+    Clock::duration silence{};
+    {
+      const Result<harness::SaWatch> watch = watch_sa(true);
+      if (!watch) return watch.error();
+      fabric_.begin_event();
+      start = Clock::now();
+      done = end_manager(fabric_.manager(), signal);
+      fabric_.put_in_charge(*std::move(standby));
+      if (done) done = watch->wait_for_answers(Clock::now(), trial_.limit, &fabric_.manager());
+      if (done)
+        done = simulator_.wait_until_quiet(fabric_.manager(), trial_.quiet, trial_.limit,
+                                           kStandbyPolls);
+      if (!done) return done.error();
+      silence = watch->longest_silence();
+    }
+    Result<Sample> sample = fabric_.settle(start, End::kLastSmp);
+    if (sample) (*sample)[kSaSilent.key] = 1000 * in_seconds(silence);
+    return sample;
+  }
+
   Result<Sample> load_sa() {
-    if (!routes_.topology || routes_.topology->hosts.empty()) return Error{"no host is known"};
-    const auto& hosts = routes_.topology->hosts;
+    const Routes& routes = fabric_.routes();
+    if (!routes.topology || routes.topology->hosts.empty()) return Error{"no host is known"};
+    const auto& hosts = routes.topology->hosts;
     std::mt19937_64 random{trial_.seed};
     std::vector<Lid> targets(kLoadQueries);
     for (Lid& lid : targets) lid = hosts[random() % hosts.size()]->lid;
-    const Clock::duration cpu_before = manager_->cpu_time();
+    fabric_.begin_event();
     const Result<Clock::duration> took =
         harness::time_path_queries(simulator_, targets, trial_.limit);
-    if (!took) return manager_->status() ? manager_->failure() : took.error();
-    return Sample{{kMilliseconds.key, 1000 * in_seconds(*took)},
-                  {kCpuSeconds.key, in_seconds(manager_->cpu_time() - cpu_before)},
-                  {kPeakMegabytes.key, manager_->peak_megabytes()},
-                  {kQueriesPerSecond.key, kLoadQueries / in_seconds(*took)}};
+    if (!took) return fabric_.manager().status() ? fabric_.manager().failure() : took.error();
+    Sample sample = fabric_.costs();
+    sample[kMilliseconds.key] = 1000 * in_seconds(*took);
+    sample[kQueriesPerSecond.key] = kLoadQueries / in_seconds(*took);
+    return sample;
+  }
+
+  // The first sweep is not timed, since it may have met the start. Nor is one that only asks what
+  // each device can count.
+  Result<Sample> sweep_counters() {
+    harness::Traffic seen;
+    const auto has_swept = [&] {
+      seen = simulator_.traffic();
+      return fabric_.manager().status() ||
+             (seen.counter_mads > 0 && Clock::now() - seen.last_counter_mad > trial_.quiet);
+    };
+    std::size_t ports = 0;
+    trial_.topology.for_each_node([&](NodeRef, const Node& node) {
+      for (const Port& port : node.ports) ports += port.peer.is_switch() ? 1 : 0;
+    });
+    for (int sweep = 0; sweep < 2 || seen.counter_mads < ports; ++sweep) {
+      if (sweep == kMostCounterSweeps)
+        return fail("sent {} MADs in a sweep of {} ports", seen.counter_mads, ports);
+      if (sweep > 0) fabric_.begin_event();
+      if (!harness::wait_until(has_swept, trial_.limit)) {
+        return Error{seen.counter_mads == 0 ? "read no counters" : "read counters without a pause"};
+      }
+      if (fabric_.manager().status()) return fabric_.manager().failure();
+    }
+    Sample sample = fabric_.costs();
+    sample[kMilliseconds.key] = 1000 * in_seconds(seen.last_counter_mad - seen.first_counter_mad);
+    sample[kCounterMads.key] = static_cast<double>(seen.counter_mads);
+    return sample;
   }
 
   const Trial& trial_;
   harness::Simulator& simulator_;
-  harness::ProcessPtr manager_;
-  /// Of the last fault.
-  FaultSites sites_;
-  /// As they were when the last event had ended.
-  harness::Traffic traffic_;
-  Routes routes_;
+  ManagedFabric fabric_;
+  /// Where a standby and a client can run.
+  std::vector<const Node*> hosts_;
+  /// What the last fault took away, until it is back.
+  FaultSites down_;
+  Ailment ailment_;
 };
 
 }  // namespace

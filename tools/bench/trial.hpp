@@ -12,6 +12,7 @@ namespace weft::bench {
 /// One manager's way through the events, on a fresh simulator.
 struct Trial {
   const Topology& topology;
+  /// The manager is started first, whether or not they begin with the cold start.
   const std::vector<Event>& events;
   harness::Words command;
   std::uint64_t seed = 1;
@@ -20,6 +21,7 @@ struct Trial {
   /// For each event.
   harness::Clock::duration limit;
   bool with_lanes = false;
+  bool allows_credit_loops = false;
   /// The manager's log, by absolute path; empty to drop it with the scratch folder.
   std::string log;
   /// Hears each event's end. An event that the fabric has no site for is passed over.

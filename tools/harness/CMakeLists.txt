@@ -6,7 +6,8 @@ target_link_libraries(weft_scratch PUBLIC weft::base)
 weft_strict_warnings(weft_scratch)
 
 add_library(weft_harness STATIC
-  audit.cpp ibsim.cpp process.cpp simulator.cpp waiting.cpp weftsim.cpp ../weftsim/channel.cpp)
+  audit.cpp ibsim.cpp process.cpp sa_watch.cpp simulator.cpp waiting.cpp weftsim.cpp
+  ../weftsim/channel.cpp)
 add_library(weft::harness ALIAS weft_harness)
 target_link_libraries(weft_harness PUBLIC weft::scratch weft::routing
   PRIVATE nlohmann_json::nlohmann_json)

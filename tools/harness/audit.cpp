@@ -100,6 +100,7 @@ Result<Audit> audit(Simulator& simulator, bool with_lanes) {
   verdict.lost_switch_routes.clear();
   verdict.switch_credit_loop.clear();
   if (verdict.safe()) return result;
+  result.has_only_credit_loop = verdict.delivers() && result.faults.empty();
   for (std::string& fault : describe(*routes.topology, verdict)) {
     result.faults.push_back(std::move(fault));
   }

@@ -16,6 +16,8 @@ struct Audit {
   /// Ports that are not Active, missing or shared LIDs, hosts that cannot reach each other,
   /// forwarding loops and credit loops, one sentence each.
   std::vector<std::string> faults;
+  /// Nothing else is wrong.
+  bool has_only_credit_loop = false;
   /// Not a fault, since some engines do not join all switches.
   std::uint64_t unreachable_switch_pairs = 0;
 };

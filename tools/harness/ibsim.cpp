@@ -29,6 +29,18 @@ Words ibsim_command(const Topology& topology) {
           "fabric.topo"};
 }
 
+Clock::time_point tap_time(std::int64_t count) {
+  return Clock::time_point{std::chrono::nanoseconds{count}};
+}
+
+const Node* addressee(const Topology& topology, const TappedWrite& write) {
+  const Node* node = topology.find(topology.manager);
+  for (std::size_t hop = 1; node != nullptr && hop <= write.hop_count; ++hop) {
+    node = topology.find(node->port(PortNum{write.path[hop]}).peer);
+  }
+  return node;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Ibsim>> Ibsim::start(const Topology& topology) {
@@ -68,17 +80,21 @@ Result<> Ibsim::boot(const Topology& topology) {
 }
 
 Result<> Ibsim::map_counters() {
-  Result<> made = folder().write("tap", std::string(sizeof(TapCounters), '\0'));
+  Result<> made = folder().write("tap", "");
   if (!made) return made;
   const int file = open(folder().path_of("tap").c_str(), O_RDWR | O_CLOEXEC);
-  void* memory = mmap(nullptr, sizeof(TapCounters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  void* memory =
+      ftruncate(file, sizeof(TapCounters)) == 0
+          ? mmap(nullptr, sizeof(TapCounters), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+          : MAP_FAILED;
   close(file);
   if (memory == MAP_FAILED) return fail("{}: cannot map", folder().path_of("tap"));
   counters_ = static_cast<TapCounters*>(memory);
   return {};
 }
 
-void Ibsim::attach(Launch& launch) const {
+void Ibsim::attach(Launch& launch, const Node* host) const {
+  if (host != nullptr) launch.environment.push_back("SIM_HOST=" + topology_id(*host));
   launch.environment.insert(launch.environment.end(), client_environment_.begin(),
                             client_environment_.end());
 }
@@ -112,16 +128,33 @@ Result<Clock::time_point> Ibsim::set_up(const Topology& topology, std::span<cons
 }
 
 Traffic Ibsim::traffic() const {
-  const auto time = [](std::int64_t count) {
-    return Clock::time_point{std::chrono::nanoseconds{count}};
-  };
-  return {counters_->gets, counters_->sets, counters_->lft_sets, time(counters_->last_smp),
-          time(counters_->last_set)};
+  return {counters_->gets, counters_->sets, counters_->lft_sets, tap_time(counters_->last_smp),
+          tap_time(counters_->last_set)};
 }
 
 void Ibsim::reset_traffic() {
   counters_->gets = counters_->sets = counters_->lft_sets = 0;
   counters_->last_smp = counters_->last_set = 0;
+}
+
+Result<> Ibsim::record_lft_writes(bool on) {
+  counters_->is_recording = on;
+  writes_taken_ = counters_->recorded;
+  return {};
+}
+
+Result<std::vector<LftWrite>> Ibsim::take_lft_writes(const Topology& topology) {
+  const std::uint64_t recorded = counters_->recorded;
+  const auto& ring = counters_->writes;
+  if (recorded - writes_taken_ > ring.size()) return fail("wrote over {} blocks", ring.size());
+  std::vector<LftWrite> writes;
+  for (; writes_taken_ < recorded; ++writes_taken_) {
+    const TappedWrite& write = ring[writes_taken_ % ring.size()];
+    if (const Node* node = addressee(topology, write)) {
+      writes.push_back({tap_time(write.time), node->node_guid(), write.block, write.ports});
+    }
+  }
+  return writes;
 }
 
 std::string console_name(const Node& node, std::optional<PortNum> port) {

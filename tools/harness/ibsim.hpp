@@ -19,14 +19,18 @@ class Ibsim final : public Simulator {
                                    bool up) override;
   Traffic traffic() const override;
   void reset_traffic() override;
+  Result<> record_lft_writes(bool on) override;
+  /// Only those sent by directed route from the topology's manager.
+  Result<std::vector<LftWrite>> take_lft_writes(const Topology& topology) override;
 
  private:
   Result<> boot(const Topology& topology);
   Result<> map_counters();
-  void attach(Launch& launch) const override;
+  void attach(Launch& launch, const Node* host) const override;
 
   Words client_environment_;
   TapCounters* counters_ = nullptr;
+  std::uint64_t writes_taken_ = 0;
   Clock::time_point last_typed_;
 };
 

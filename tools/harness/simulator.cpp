@@ -1,6 +1,7 @@
 #include "harness/simulator.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "weft/fabric/topology_file.hpp"
 
@@ -30,17 +31,18 @@ Result<> Simulator::wait_for_output(std::string_view text, std::size_t skipped) 
   return process_->failure();
 }
 
-Launch Simulator::client(Words command, Words environment) {
+Launch Simulator::client(Words command, Words environment, const Node* host) {
   environment.push_back("OSM_CACHE_DIR=" + folder_->path());
   environment.push_back("OSM_TMP_DIR=" + folder_->path());
   Launch launch{std::move(command), folder_->path(), std::move(environment),
                 folder_->path_of(fmt::format("client{}.out", ++clients_started_))};
-  attach(launch);
+  attach(launch, host);
   return launch;
 }
 
 Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration quiet,
-                                     Clock::duration limit) const {
+                                     Clock::duration limit, std::uint64_t polls) const {
+  std::uint64_t smps_then = traffic().smps();
   Clock::time_point since = Clock::now();
   Clock::duration cpu_then = manager.cpu_time();
   const auto is_over = [&] {
@@ -52,7 +54,10 @@ Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration qui
     if (Clock::now() - since < quiet) return false;
     // On a busy machine, either may have work to do and be waiting for a core.
     const bool has_work = manager.is_runnable() || process_->is_runnable();
-    since = std::max(since, traffic().last_smp);
+    const Traffic seen = traffic();
+    if (seen.smps() - std::exchange(smps_then, seen.smps()) > polls) {
+      since = std::max(since, polls == 0 ? seen.last_smp : Clock::now());
+    }
     return !has_work && Clock::now() - since >= quiet;
   };
   if (!wait_until(is_over, limit)) {

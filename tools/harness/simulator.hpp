@@ -5,20 +5,36 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "harness/places.hpp"
 #include "harness/process.hpp"
+#include "weft/fabric/lft.hpp"
 #include "weft/fabric/topology.hpp"
 
 namespace weft::harness {
 
-/// The SMPs that reached the fabric since `Simulator::reset_traffic`.
+/// The MADs that reached the fabric since `Simulator::reset_traffic`.
 struct Traffic {
   std::uint64_t gets = 0;
   std::uint64_t sets = 0;
   std::uint64_t lft_sets = 0;
   Clock::time_point last_smp;
   Clock::time_point last_set;
+  /// Requests to performance agents, which are not SMPs. Only weftsim counts them.
+  std::uint64_t counter_mads = 0;
+  Clock::time_point first_counter_mad;
+  Clock::time_point last_counter_mad;
+
+  std::uint64_t smps() const { return gets + sets; }
+};
+
+/// A forwarding block that a switch has taken.
+struct LftWrite {
+  Clock::time_point time;
+  Guid node_guid;
+  std::uint32_t block = 0;
+  LftBlock ports{};
 };
 
 /// One of a switch's cables, or without a port the whole switch.
@@ -35,12 +51,17 @@ class Simulator {
   /// Clients run here, and it is their OSM_CACHE_DIR and OSM_TMP_DIR unless they are told another.
   const ScratchFolder& folder() const { return *folder_; }
 
-  /// How to run a program on the fabric, attached at the topology's manager.
-  Launch client(Words command, Words environment = {});
+  /// How to run a program on the fabric, attached at a host or else at the topology's manager.
+  Launch client(Words command, Words environment = {}, const Node* host = nullptr);
 
   /// Takes the sites down, or brings them back, together. Returns the time at which it began.
   virtual Result<Clock::time_point> set_up(const Topology& topology,
                                            std::span<const FaultSite> sites, bool up) = 0;
+
+  /// A hung switch answers no SMP and passes on no directed one, but forwards all else.
+  virtual Result<> set_hung(const Node& /*node*/, bool /*hung*/) {
+    return Error{"this simulator cannot hang a switch"};
+  }
 
   /// While suspended, the fabric loses nothing, so that it can be read back.
   virtual Result<> suspend_loss(bool /*suspended*/) { return {}; }
@@ -48,9 +69,15 @@ class Simulator {
   virtual Traffic traffic() const = 0;
   virtual void reset_traffic() = 0;
 
-  /// Waits until, for all of `quiet`, no SMP has arrived and `manager` has hardly computed.
-  Result<> wait_until_quiet(const Process& manager, Clock::duration quiet,
-                            Clock::duration limit) const;
+  /// Either way, it forgets what has been recorded.
+  virtual Result<> record_lft_writes(bool on) = 0;
+  /// Those recorded since the last call, in order.
+  virtual Result<std::vector<LftWrite>> take_lft_writes(const Topology& topology) = 0;
+
+  /// Waits until, for all of `quiet`, `manager` has hardly computed and no SMP has arrived, or no
+  /// more than `polls`.
+  Result<> wait_until_quiet(const Process& manager, Clock::duration quiet, Clock::duration limit,
+                            std::uint64_t polls = 0) const;
 
  protected:
   /// Creates the folder, with the topology in it as `fabric.topo`.
@@ -61,7 +88,7 @@ class Simulator {
   const Process& process() const { return *process_; }
 
   /// Adds whatever puts the program on this fabric.
-  virtual void attach(Launch& launch) const = 0;
+  virtual void attach(Launch& launch, const Node* host) const = 0;
 
  private:
   std::unique_ptr<ScratchFolder> folder_;

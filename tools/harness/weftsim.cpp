@@ -17,7 +17,8 @@ class Weftsim final : public Simulator {
         start_process({"weftsim", "run", "fabric.topo", "--socket=" + socket(),
                        fmt::format("--seed={}", seed), fmt::format("--loss={}", conditions_.loss),
                        fmt::format("--latency-us={}", conditions_.latency_us),
-                       fmt::format("--service-us={}", conditions_.service_us)},
+                       fmt::format("--service-us={}", conditions_.service_us),
+                       fmt::format("--queue-depth={}", conditions_.queue_depth)},
                       {"TMPDIR=" + folder().path()});
     return started ? wait_for_output(sim::kSocketVariable) : started;
   }
@@ -35,6 +36,10 @@ class Weftsim final : public Simulator {
     return start;
   }
 
+  Result<> set_hung(const Node& node, bool hung) override {
+    return inject({hung ? "hang" : "resume", fmt::format("{}", node.node_guid())});
+  }
+
   Result<> suspend_loss(bool suspended) override {
     return inject({"set", "loss", fmt::format("{}", suspended ? 0 : conditions_.loss)});
   }
@@ -45,12 +50,17 @@ class Weftsim final : public Simulator {
     const auto stats = nlohmann::json::parse(*text);
     const auto time = [&](const char* key) {
       if (stats.at(key).is_null()) return Clock::time_point{};
-      const std::chrono::duration<double, std::milli> offset{stats.at(key).get<double>()};
-      return counting_since_ + std::chrono::duration_cast<Clock::duration>(offset);
+      return time_at(stats.at(key).get<double>());
     };
     const nlohmann::json::json_pointer lft_sets{"/by_attribute/LFT/sets"};
-    return {stats.at("gets"), stats.at("sets"), stats.value(lft_sets, std::uint64_t{0}),
-            time("last_smp_ms"), time("last_set_ms")};
+    return {stats.at("gets"),
+            stats.at("sets"),
+            stats.value(lft_sets, std::uint64_t{0}),
+            time("last_smp_ms"),
+            time("last_set_ms"),
+            stats.at("counter_mads"),
+            time("first_counter_mad_ms"),
+            time("last_counter_mad_ms")};
   }
 
   // The second answer has no counts to list, so it comes at once and marks the time well.
@@ -58,14 +68,37 @@ class Weftsim final : public Simulator {
     if (ask({"stats", "reset"}) && ask({"stats", "reset"})) counting_since_ = Clock::now();
   }
 
+  Result<> record_lft_writes(bool on) override {
+    if (const auto done = ask({"lft-writes", on ? "on" : "off"}); !done) return done.error();
+    return {};
+  }
+
+  Result<std::vector<LftWrite>> take_lft_writes(const Topology& /*topology*/) override {
+    const Result<std::string> bytes = ask({"lft-writes", "on"});
+    if (!bytes) return bytes.error();
+    std::vector<LftWrite> writes;
+    for (std::size_t at = 0; at < bytes->size(); at += sizeof(sim::TakenBlock)) {
+      const auto taken = sim::from_bytes<sim::TakenBlock>(std::string_view{*bytes}.substr(at));
+      writes.push_back({time_at(taken.ms), Guid{taken.node_guid}, taken.block, taken.ports});
+    }
+    return writes;
+  }
+
  private:
+  Clock::time_point time_at(double ms) const {
+    const std::chrono::duration<double, std::milli> offset{ms};
+    return counting_since_ + std::chrono::duration_cast<Clock::duration>(offset);
+  }
+
   std::string socket() const { return folder().path_of("socket"); }
 
-  void attach(Launch& launch) const override {
+  void attach(Launch& launch, const Node* host) const override {
     launch.name = launch.command.front();
     if (const auto program = find_program(launch.name)) launch.command.front() = *program;
-    launch.command.insert(launch.command.begin(),
-                          {"weftsim", "attach", "--socket", socket(), "--"});
+    Words prefix{"weftsim", "attach", "--socket", socket()};
+    if (host != nullptr) prefix.push_back(fmt::format("--at={}", host->port_guid()));
+    prefix.emplace_back("--");
+    launch.command.insert(launch.command.begin(), prefix.begin(), prefix.end());
   }
 
   Result<std::string> ask(const Words& words) const {

@@ -9,6 +9,8 @@ struct LinkConditions {
   double loss = 0;
   double latency_us = 0.5;
   double service_us = 20;
+  /// Deeper than the model's own, at which a manager with many SMPs in flight loses some.
+  unsigned queue_depth = 1000;
 
   bool operator==(const LinkConditions&) const = default;
 };

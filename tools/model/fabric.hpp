@@ -74,6 +74,7 @@ struct Counters {
   SmpCount performance;
   unsigned deepest_queue = 0;
   std::optional<TimePoint> first_smp, last_smp, last_set;
+  std::optional<TimePoint> first_performance, last_performance;
 
   /// Over all senders.
   SmpCount total() const;

@@ -36,6 +36,8 @@ std::uint16_t serve_performance(Fabric& fabric, PortId end, Mad& mad) {
   const std::uint64_t number = performance::kPortSelect.read(data);
   const std::uint64_t cleared = is_set ? kCounterSelect.read(data) : 0;
   ++(is_set ? fabric.counters.performance.sets : fabric.counters.performance.gets);
+  fabric.counters.last_performance = fabric.now();
+  if (!fabric.counters.first_performance) fabric.counters.first_performance = fabric.now();
   std::fill(data, mad.bytes.data() + mad.bytes.size(), 0);
   if (mad.get(Mad::kClassVersion) != 1) return mad_status::kBadVersion;
   if (attribute == performance::kClassPortInfo) {

@@ -15,9 +15,10 @@ struct BenchSettings : bench::Settings {
   std::string chart;
 };
 
-Json outcome_as_json(const bench::Outcome& outcome) {
+Json outcome_as_json(bench::Event event, const bench::Outcome& outcome) {
   Json entry{{"status", outcome.status()}};
   if (!outcome.failures.empty()) entry["failures"] = outcome.failures;
+  if (outcome.status() == "ok") entry["headline"] = bench::compared_metric(event, outcome).key;
   for (const bench::Metric& metric : bench::kMetrics) {
     const auto spread = outcome.spread(metric);
     if (!spread) continue;
@@ -35,7 +36,7 @@ Json results_as_json(const bench::Results& results) {
   for (const bench::Contender& contender : results.contenders) {
     Json events = Json::object();
     for (const auto& [event, outcome] : contender.outcomes) {
-      events[std::string{bench::event_name(event)}] = outcome_as_json(outcome);
+      events[std::string{bench::event_name(event)}] = outcome_as_json(event, outcome);
     }
     managers.push_back({{"command", contender.command}, {"events", std::move(events)}});
   }
@@ -71,11 +72,13 @@ Command bench_command() {
   arguments.insert(
       arguments.end(),
       {{"--sm", &settings->managers,
-        "A manager's command line; repeat to compare. The default is weftsm and a tuned OpenSM"},
+        "A manager's command line, opensm-tuned (ftree) or opensm-quickest (dnup);\n"
+        "repeat to compare. The default is weftsm and those two"},
        {"--events", &settings->events,
         "Some of cold, resweep, link_down, link_up, host_down, host_up, switch_down,\n"
-        "switch_up, restart and sa_load, which are the default, and leaf_down, leaf_up,\n"
-        "pod_down, pod_up, links_down and links_up, with commas; or all"},
+        "switch_up, restart, sa_load and slow_links, which are the default, and leaf_down,\n"
+        "leaf_up, pod_down, pod_up, links_down, links_up, crash, beside_flaps, beside_hung,\n"
+        "failover, handover and counters, with commas; or all"},
        {"-n,--runs", &settings->runs,
         "How often to repeat; each run fails other links and nodes. The default is 3,\n"
         "or as many as fit in 80 s"},
@@ -83,13 +86,18 @@ Command bench_command() {
        {"--logs", &settings->logs, "Keep the managers' logs in this folder"},
        {"--lanes", &settings->lanes,
         "Verify with the SA's service levels, as lash and dfsssp need"},
+       {"--allow-credit-loops", &settings->allow_credit_loops,
+        "Mark a manager whose tables have a credit loop, and still show its times"},
        {"--quiet-ms", &settings->quiet_ms,
         "A manager that is idle for this long has finished. The default is 300, or 2500\n"
         "with --loss, and 1 more for every 10 hosts"},
-       {"--simulator", &settings->simulator, "ibsim, or weftsim for latency and loss"},
+       {"--simulator", &settings->simulator,
+        "ibsim, or weftsim, which the next four options imply"},
        {"--loss", &settings->conditions.loss, "weftsim: percent of SMP exchanges that are lost"},
        {"--latency-us", &settings->conditions.latency_us, "weftsim: time for each hop"},
        {"--service-us", &settings->conditions.service_us, "weftsim: a device's time for each SMP"},
+       {"--queue-depth", &settings->conditions.queue_depth,
+        "weftsim: SMPs that a device holds before it drops more"},
        {"--limit-s", &settings->limit_s, "A manager that is busy for this long has failed"}});
   return {"bench", "Time subnet managers through the same events on a simulated fabric",
           std::move(arguments), [settings](bool json) { return run_bench(*settings, json); }};

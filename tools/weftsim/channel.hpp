@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -40,6 +41,15 @@ inline constexpr std::size_t kInlineBytes = 20 << 10;
 inline constexpr char kWordEnd = '\0';
 inline constexpr std::int32_t kSysfsFile = 0;
 inline constexpr std::int32_t kSysfsDirectory = 1;
+
+/// The command `lft-writes on|off` answers with these, for the LFT Sets since it was last `on`.
+struct TakenBlock {
+  /// As in `stats`.
+  double ms;
+  std::uint64_t node_guid;
+  std::uint32_t block;
+  std::array<std::uint8_t, 64> ports;
+};
 
 class OwnedFd {
  public:

@@ -31,6 +31,7 @@ Reply Console::run(Words words, const Task& catch_up) {
   const std::string_view command = words.empty() ? "" : words[0];
   const Words rest = words.subspan(words.empty() ? 0 : 1);
   if (command == "health" && rest.size() >= 2) return health(rest);
+  if (command == "lft-writes" && rest.size() == 1) return take_lft_writes(rest[0] == "on");
   if (command == "locate") {
     const auto end = end_port_named(rest);
     return end ? Reply{0, attachment_text(*end)} : Reply{kExitBadUsage, end.error().message};
@@ -73,11 +74,32 @@ Reply Console::health(Words words) const {
   return reply;
 }
 
+Reply Console::take_lft_writes(bool record_more) {
+  Reply reply;
+  for (auto& [time, taken] : std::exchange(lft_writes_, {})) {
+    taken.ms = milliseconds_at(time);
+    reply.text += bytes_of(taken);
+  }
+  fabric_.on_set = nullptr;
+  if (!record_more) return reply;
+  fabric_.on_set = [this](const model::SmpEvent& set) {
+    if (set.attribute() != AttributeId::kLinearForwardingTable) return;
+    const Guid guid = fabric_.device(set.target.device).info.get(NodeInfo::kNodeGuid);
+    TakenBlock taken{0, guid.value(), set.modifier(), {}};
+    std::ranges::copy(set.request.smp_data(), taken.ports.begin());
+    lft_writes_.emplace_back(fabric_.now(), taken);
+  };
+  return reply;
+}
+
+double Console::milliseconds_at(TimePoint time) const {
+  return std::chrono::duration<double, std::milli>{time - counting_since_}.count();
+}
+
 std::string Console::stats() const {
   const model::Counters& counters = fabric_.counters;
   const auto milliseconds = [this](std::optional<TimePoint> time) {
-    return time ? Json(std::chrono::duration<double, std::milli>{*time - counting_since_}.count())
-                : Json{};
+    return time ? Json(milliseconds_at(*time)) : Json{};
   };
   Json attributes = Json::object();
   Json senders = Json::object();
@@ -101,6 +123,7 @@ std::string Console::stats() const {
                  {"traps", counters.traps},
                  {"traps_repressed", counters.traps_repressed},
                  {"gmps", counters.gmps},
+                 {"counter_mads", counters.performance.gets + counters.performance.sets},
                  {"deepest_queue", counters.deepest_queue},
                  {"joins_answered", hosts_.counters.accepted},
                  {"joins_refused", hosts_.counters.refused},
@@ -110,6 +133,8 @@ std::string Console::stats() const {
                  {"first_smp_ms", milliseconds(counters.first_smp)},
                  {"last_smp_ms", milliseconds(counters.last_smp)},
                  {"last_set_ms", milliseconds(counters.last_set)},
+                 {"first_counter_mad_ms", milliseconds(counters.first_performance)},
+                 {"last_counter_mad_ms", milliseconds(counters.last_performance)},
                  {"last_join_ms", milliseconds(hosts_.counters.last_answer)},
                  {"by_attribute", attributes},
                  {"by_sender", senders}};

@@ -3,10 +3,12 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/fabric.hpp"
 #include "model/hosts.hpp"
 #include "weftsim/attribute_names.hpp"
+#include "weftsim/channel.hpp"
 
 namespace weft::sim {
 
@@ -35,12 +37,15 @@ class Console {
  private:
   Result<model::PortId> end_port_named(Words words) const;
   Reply health(Words words) const;
+  Reply take_lft_writes(bool record_more);
+  double milliseconds_at(TimePoint time) const;
 
   model::Fabric& fabric_;
   model::PortId home_;
   model::Hosts hosts_;
   TimePoint counting_since_;
   std::optional<TimePoint> last_fault_;
+  std::vector<std::pair<TimePoint, TakenBlock>> lft_writes_;
 };
 
 /// The value of `kPortVariable` for an end port.

@@ -3,6 +3,8 @@
 //   weft_probe tables   read the topology and the forwarding tables
 //   weft_probe lanes    the same, and ask the SA for each path's service level
 //   weft_probe queries  time a list of path queries
+//   weft_probe watch    print the time of each answer from the SA, until killed
+//   weft_probe follow   the same, and follow the SA to another port
 #include <chrono>
 #include <fstream>
 
@@ -80,9 +82,10 @@ Result<> time_queries() {
 int main(int count, char** words) {
   using namespace weft::harness;
   const std::string_view job = count == 2 ? words[1] : "";
-  weft::Result<> done = weft::Error{"usage: weft_probe tables|lanes|queries"};
+  weft::Result<> done = weft::Error{"usage: weft_probe tables|lanes|queries|watch|follow"};
   if (job == "tables" || job == "lanes") done = write_survey(job == "lanes");
   if (job == "queries") done = time_queries();
+  if (job == "watch" || job == "follow") done = watch_sa(job == "follow");
   if (!done) fmt::print(stderr, "{}\n", done.error().message);
   return done ? 0 : 1;
 }

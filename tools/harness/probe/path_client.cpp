@@ -4,14 +4,19 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <thread>
 
-#include "live/path_query.hpp"
+#include "weft/wire/path_query.hpp"
+#include "weft/wire/port_info.hpp"
 
 namespace weft::harness {
 namespace {
 
 constexpr std::size_t kQueriesInFlight = 32;
 constexpr int kPatienceMs = 10'000;
+constexpr int kWatchPatienceMs = 100;
+constexpr int kWatchIntervalMs = 5;
 constexpr auto kManagementQKey = static_cast<int>(0x80010000);
 
 // Plain blocking calls, so that the client costs the benchmark as little as it can.
@@ -34,11 +39,48 @@ class SaConnection {
     return {};
   }
 
-  bool send(std::uint32_t number, Lid target) {
+  Result<> register_for_smps() {
+    smp_agent_ = umad_register(port_, static_cast<int>(MadClass::kDirectedSmp), 1, 0, nullptr);
+    if (smp_agent_ < 0) return Error{"cannot register for SMPs"};
+    return {};
+  }
+
+  /// `await_path` takes the answer in.
+  bool ask_for_master(std::uint32_t number) {
     buffer_ = {};
-    std::ranges::copy(live::path_query(number, own_lid_, target).bytes, mad().begin());
+    const Mad request = Mad{}
+                            .set(Mad::kBaseVersion, 1)
+                            .set(Mad::kClass, MadClass::kDirectedSmp)
+                            .set(Mad::kClassVersion, 1)
+                            .set(Mad::kMethod, Method::kGet)
+                            .set(Mad::kTransactionIdLow, number)
+                            .set(Mad::kAttribute, AttributeId::kPortInfo)
+                            .set(Mad::kDrSlid, kPermissiveLid)
+                            .set(Mad::kDrDlid, kPermissiveLid);
+    std::ranges::copy(request.bytes, mad().begin());
+    umad_set_addr(buffer_.data(), kPermissiveLid.value(), 0, 0, 0);
+    return umad_send(port_, smp_agent_, buffer_.data(), Mad::kSize, kWatchPatienceMs, 0) == 0;
+  }
+
+  /// False once nothing has come for `ms`.
+  bool await_path(int ms) {
+    for (int length = Mad::kSize; umad_recv(port_, buffer_.data(), &length, ms) >= 0;
+         length = Mad::kSize) {
+      const Mad answer = Mad::from(mad());
+      if (umad_status(buffer_.data()) != 0 || answer.get(Mad::kDirectedStatus) != 0) continue;
+      if (answer.get(Mad::kClass) == MadClass::kSubnetAdministration) return true;
+      sa_lid_ = PortInfo::from(answer.smp_data()).get(PortInfo::kMasterSmLid);
+    }
+    return false;
+  }
+
+  Lid own_lid() const { return own_lid_; }
+
+  bool send(std::uint32_t number, Lid target, int patience_ms = kPatienceMs) {
+    buffer_ = {};
+    std::ranges::copy(path_query(number, own_lid_, target).bytes, mad().begin());
     umad_set_addr(buffer_.data(), sa_lid_.value(), 1, 0, kManagementQKey);
-    return umad_send(port_, agent_, buffer_.data(), Mad::kSize, kPatienceMs, 0) == 0;
+    return umad_send(port_, agent_, buffer_.data(), Mad::kSize, patience_ms, 0) == 0;
   }
 
   bool receive() {
@@ -55,6 +97,7 @@ class SaConnection {
  private:
   int port_ = -1;
   int agent_ = -1;
+  int smp_agent_ = -1;
   Lid own_lid_;
   Lid sa_lid_;
   std::array<std::uint64_t, 64> buffer_{};
@@ -80,6 +123,24 @@ Result<> ask_for_paths(std::span<const Lid> targets) {
     }
   }
   return {};
+}
+
+Result<> watch_sa(bool follows) {
+  SaConnection sa;
+  Result<> opened = sa.open();
+  if (opened && follows) opened = sa.register_for_smps();
+  if (!opened) return opened;
+  for (std::uint32_t number = 1; sa.send(number, sa.own_lid(), kWatchPatienceMs); ++number) {
+    if (sa.await_path(kWatchIntervalMs)) {
+      const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+      fmt::print("{}\n", now.count());
+      std::fflush(stdout);
+      std::this_thread::sleep_for(std::chrono::milliseconds{kWatchIntervalMs});
+    } else if (follows && !sa.ask_for_master(number)) {
+      break;
+    }
+  }
+  return Error{"cannot send"};
 }
 
 }  // namespace weft::harness
