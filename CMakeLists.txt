@@ -25,6 +25,8 @@ weft_library(wire PUBLIC weft::base)
 weft_library(config PUBLIC weft::wire)
 weft_library(fabric PUBLIC weft::config)
 weft_library(routing PUBLIC weft::fabric PRIVATE hwy::hwy)
+# At -O2, GCC 12 vectorises no loop of unknown length, and a repair has several over every port.
+target_compile_options(weft_routing PRIVATE -ftree-vectorize)
 # Highway includes this file once for each instruction set, so it cannot share a unit.
 set_source_files_properties(src/routing/graph/lid_masks.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 

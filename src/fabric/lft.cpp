@@ -4,9 +4,14 @@
 
 namespace weft {
 
+Lft::Lft(Row row) : row_size_{row.size()} {
+  const auto owner = std::make_shared<const Row>(std::move(row));
+  row_ = {owner, owner->data()};
+}
+
 std::size_t Lft::block_count() const {
   const std::size_t patched = patches_ ? patches_->back().index + std::size_t{1} : 0;
-  return std::max(patched, row_ ? row_->size() : 0);
+  return std::max(patched, row_size());
 }
 
 Lft::Patches& Lft::own_patches() {
@@ -38,7 +43,7 @@ void Lft::set_port(Lid lid, PortNum port) {
 
 void Lft::flatten() {
   if (!patches_) return;
-  Row row = row_ ? *row_ : Row{};
+  Row row(row_.get(), row_.get() + row_size());
   row.resize(block_count(), kEmptyBlock);
   for (const Patch& patch : *patches_) row[patch.index] = patch.block;
   *this = Lft{std::move(row)};

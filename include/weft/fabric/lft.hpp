@@ -32,7 +32,7 @@ class Lft {
   }();
 
   Lft() = default;
-  explicit Lft(Row row) : row_{std::make_shared<const Row>(std::move(row))} {}
+  explicit Lft(Row row);
 
   std::size_t block_count() const;
 
@@ -71,15 +71,23 @@ class Lft {
   Patches& own_patches();
 
   Patches::const_iterator first_patch_from(std::size_t index) const {
-    return std::partition_point(patches_->cbegin(), patches_->cend(),
-                                [index](const Patch& patch) { return patch.index < index; });
+    // With no branch to mispredict, which `std::partition_point` does at every other step.
+    auto first = patches_->cbegin();
+    for (std::ptrdiff_t count = std::ssize(*patches_); count > 1; count -= count / 2) {
+      first += first[count / 2 - 1].index < index ? count / 2 : 0;
+    }
+    return first + (first != patches_->cend() && first->index < index ? 1 : 0);
   }
 
+  std::size_t row_size() const { return row_ ? row_size_ : 0; }
   const LftBlock& row_block(std::size_t index) const {
-    return row_ && index < row_->size() ? (*row_)[index] : kEmptyBlock;
+    return index < row_size() ? row_.get()[index] : kEmptyBlock;
   }
 
-  std::shared_ptr<const Row> row_;
+  /// Points at the row's first block, which spares each read of a cold table a cache miss.
+  std::shared_ptr<const LftBlock> row_;
+  /// It counts only while `row_` is set, since moving a table away leaves it as it was.
+  std::size_t row_size_ = 0;
   /// Sorted, and each differs from the row. Null if there are none.
   std::shared_ptr<Patches> patches_;
 };

@@ -24,7 +24,9 @@ class EntryReader {
   }
 
   /// The tables are far larger than the cache, so reads that are known early should overlap.
-  void prefetch(SwitchIndex at, Lid lid) { __builtin_prefetch(&entry(at, lid)); }
+  void prefetch_all(Lid lid) {
+    for (SwitchIndex at = 0; at < blocks_.size(); ++at) __builtin_prefetch(&entry(at, lid));
+  }
 
   /// Call it when the switch's table changes.
   void forget(SwitchIndex at) { blocks_[at] = {}; }

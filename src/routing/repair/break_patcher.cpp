@@ -8,14 +8,24 @@
 
 namespace weft::repair {
 
+void BreakPatcher::mend(SwitchIndex at) {
+  const std::uint32_t links = tree_.entrances().is_trusted() ? old_depth(at) : kUnmeasured;
+  Senders senders;
+  if (links != kUnmeasured) {
+    if (tree_.home().weighs) add_senders_behind(at, tree_.opened(at).port, senders);
+    if (take_a_like_way(at, links, senders.count)) return;
+  }
+  if (tree_.order() && !tree_.home().weighs && patch_near_the_break(at)) return;
+  if (links == kUnmeasured) return tree_.loosen(at);
+  // Routes that carry no load need not be the shortest.
+  const bool is_idle = senders.count == 0 && !senders.has_leaf && rules_.guarantees.every_lid;
+  tree_.loosen(at, is_idle ? LidTree::Feeders::kFromAbove : LidTree::Feeders::kAll, links);
+}
+
 /// The commonest repair by far: a lost link gives way to a path that is no longer. Each path that
 /// is looked at costs a cache miss a switch, so this looks at as few as it can.
-bool BreakPatcher::take_a_like_way(SwitchIndex at) {
+bool BreakPatcher::take_a_like_way(SwitchIndex at, std::uint32_t links, std::int32_t carried) {
   Site& one = tree_.opened(at);
-  if (!tree_.entrances().is_trusted()) return false;
-  const std::uint32_t links = old_depth(at);
-  if (links == kUnmeasured) return false;
-  const std::int32_t carried = tree_.home().weighs ? senders_behind(at, one.port) : 0;
   tree_.add_traffic(at, -carried);
   const auto way = carried == 0 ? any_way(at, links) : quietest_way(at, links, carried);
   // What is too much for any one way may yet be spread by the switches that send it.
@@ -40,13 +50,15 @@ std::uint32_t BreakPatcher::old_depth(SwitchIndex at) {
 }
 
 /// Across lost links too, as the loads are. `at` must not lie on a circle.
-std::int32_t BreakPatcher::senders_behind(SwitchIndex at, std::uint8_t port) {
-  std::int32_t sum = tree_.network().present[at] != 0 ? tree_.senders(at) : 0;
+void BreakPatcher::add_senders_behind(SwitchIndex at, std::uint8_t port, Senders& senders) {
+  if (tree_.network().present[at] != 0) {
+    senders.count += tree_.senders(at);
+    senders.has_leaf = senders.has_leaf || (senders.count == 0 && tree_.is_last(at));
+  }
   tree_.entrances().for_each(at, port, [&](Exit exit) {
     if (tree_.is_fed_through(exit))
-      sum += senders_behind(tree_.cabling().peer[exit], tree_.cabling().peer_port[exit]);
+      add_senders_behind(tree_.cabling().peer[exit], tree_.cabling().peer_port[exit], senders);
   });
-  return sum;
 }
 
 bool BreakPatcher::leads_home(SwitchIndex at, std::uint8_t port, std::uint32_t most_links) {
@@ -93,8 +105,6 @@ std::optional<ExitChooser::Candidate> BreakPatcher::quietest_way(SwitchIndex at,
   return best;
 }
 
-/// Routes that carry no load need not be the shortest, so those that lead to a broken entry may
-/// stay.
 bool BreakPatcher::patch_near_the_break(SwitchIndex at) {
   bool patched = patch_in_place(at);
   // At the order's root every neighbour leads back, and nearly the whole fabric lies behind.

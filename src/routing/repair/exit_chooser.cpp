@@ -11,13 +11,12 @@ namespace weft::repair {
 std::uint32_t ExitChooser::gather_candidates(SwitchIndex at, bool only_down) {
   candidates_.clear();
   has_loose_neighbour_ = false;
-  tree_.prefetch_around(at);
   std::uint32_t shortest = kUnmeasured;
 
   tree_.network().for_each_link(at, [&](std::uint8_t port, SwitchIndex neighbour) {
-    const LidTree::Site& other = tree_.site(neighbour);
-    has_loose_neighbour_ |= other.loose;
-    if (other.loose || tree_.cabling().exit(at, port) == shunned) return;
+    const bool is_loose = tree_.is_loose(neighbour);
+    has_loose_neighbour_ |= is_loose;
+    if (is_loose || tree_.cabling().exit(at, port) == shunned) return;
     if (only_down && !tree_.descends(at, neighbour)) return;
     const std::uint32_t links = tree_.depth_through(at, neighbour);
     if (links == kUnmeasured || links > shortest || links < tree_.opened(at).least_depth) return;

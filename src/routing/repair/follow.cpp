@@ -122,11 +122,19 @@ Result<Pass> follow_network(const Routes& previous, const RepairState& before, c
        !later.damped_links().empty())) {
     counted.emplace(before).count_loads();
   }
-  Result<Pass> pass =
-      admitting_damped_links(previous, counted ? *counted : before, later, homes, options, context);
-  if (pass) {
-    pass->routes.hops = updated_hops(previous.hops, before.network,
-                                     pass->routes.repair_state->network, *context.parallel);
+  Result<Pass> pass;
+  std::shared_ptr<const HopMatrix> hops;
+  context.parallel->for_each(2, [&](std::size_t part) {
+    if (part == 0) {
+      pass = admitting_damped_links(previous, counted ? *counted : before, later, homes, options,
+                                    context);
+    } else {
+      hops = updated_hops(previous.hops, before.network, later, *context.parallel);
+    }
+  });
+  if (pass) {  // it may have admitted damped links
+    pass->routes.hops =
+        updated_hops(std::move(hops), later, pass->routes.repair_state->network, *context.parallel);
   }
   return pass;
 }

@@ -12,6 +12,7 @@ LidTree::LidTree(const Network& network, Routes& routes, LinkLoads& loads, bool 
       loads_{loads},
       order_{routes.order.get()},
       sites_(network.size()),
+      is_last_(network.size()),
       entries_{routes.lfts},
       entrances_{cabling_, obeyed_order ? order_ : nullptr} {}
 
@@ -26,13 +27,6 @@ void LidTree::aim_at(Lid lid) {
   if (std::exchange(home.port, home_.port) != home_.port) loosened_.push_back(home_.at);
 }
 
-void LidTree::prefetch_around(SwitchIndex at) {
-  if (std::exchange(prefetched_turn_, turn_) == turn_) return;
-  network_.for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
-    if (const SwitchIndex after = next(neighbour); after != kNobody) entries_.prefetch(after, lid_);
-  });
-}
-
 void LidTree::abandon_loose_sites() {
   for (const SwitchIndex at : loosened_) {
     if (!std::exchange(sites_[at].loose, false)) continue;
@@ -44,11 +38,12 @@ void LidTree::abandon_loose_sites() {
 
 std::uint32_t LidTree::depth(SwitchIndex at) {
   trail_.clear();
-  for (; at != kNobody && site(at).depth == kUnmeasured && trail_.size() < sites_.size();
+  for (; at != kNobody && site(at).depth == kUnmeasured && !sites_[at].loose &&
+         trail_.size() < sites_.size();
        at = next(at)) {
     trail_.push_back(at);
   }
-  if (at == kNobody || sites_[at].depth == kUnmeasured) return kUnmeasured;
+  if (at == kNobody || sites_[at].depth == kUnmeasured || sites_[at].loose) return kUnmeasured;
   std::uint32_t links = sites_[at].depth;
   for (; !trail_.empty(); at = trail_.back(), trail_.pop_back()) {
     Site& one = sites_[trail_.back()];
@@ -58,23 +53,32 @@ std::uint32_t LidTree::depth(SwitchIndex at) {
   return links;
 }
 
-void LidTree::loosen(SwitchIndex at) {
+void LidTree::loosen(SwitchIndex at, Feeders feeders, std::uint32_t former_depth) {
   trail_.clear();
-  const auto mark = [&](SwitchIndex which) {
+  const auto mark = [&](SwitchIndex which, std::uint32_t links) {
     Site& one = sites_[which];
+    one.former_depth = former_depth != 0 ? links : 0;
     one.loose = true;
     one.depth = kUnmeasured;
     ++loose_count_;
     trail_.push_back(which);
     if (!std::exchange(one.listed, true)) loosened_.push_back(which);
   };
-  for (mark(at); !trail_.empty();) {
+  for (mark(at, former_depth); !trail_.empty();) {
     const SwitchIndex broken = trail_.back();
     trail_.pop_back();
     entrances_.for_each(broken, sites_[broken].port, [&](Exit exit) {
       const SwitchIndex from = cabling_.peer[exit];
-      if (is_fed_through(exit) && network_.usable[exit] != 0 && !site(from).loose) mark(from);
+      if (feeders == Feeders::kFromAbove && descends(broken, from)) return;
+      if (is_fed_through(exit) && network_.usable[exit] != 0 && !site(from).loose)
+        mark(from, sites_[broken].former_depth + 1);
     });
+  }
+  // Choosing for so many will read nearly every switch's entry.
+  constexpr std::size_t kSitesForEachLoose = 8;
+  if (kSitesForEachLoose * loose_count_ > sites_.size() &&
+      std::exchange(prefetched_turn_, turn_) != turn_) {
+    entries_.prefetch_all(lid_);
   }
 }
 

@@ -27,6 +27,8 @@ class LidTree {
     std::int32_t carried = 0;
     /// No route shorter than this has been refused yet.
     std::uint32_t least_depth = 0;
+    /// The depth that it had before a loss, which cannot have made it nearer, or else 0.
+    std::uint32_t former_depth = 0;
     std::uint8_t port = 0;
     std::uint8_t old_port = 0;
     bool loose = false;
@@ -74,19 +76,29 @@ class LidTree {
   [[gnu::always_inline]] SwitchIndex next(SwitchIndex at) {
     return at == home_.at ? kNobody : network_.next(at, site(at).port);
   }
-  /// For a site that is not loose. Its path may still end nowhere, if it always did.
+  /// For a site that is not loose. Its path may still end nowhere, or at a loose site.
   std::uint32_t depth(SwitchIndex at);
   /// The depth that `at` would have by way of a neighbour that is not loose, if that is allowed.
   std::uint32_t depth_through(SwitchIndex at, SwitchIndex neighbour) {
-    if (!may_break_rule && descends(at, neighbour) && turns_wrongly(at, neighbour, next(neighbour)))
+    if (!may_break_rule && descends(at, neighbour) &&
+        (is_dead_end(neighbour) || turns_wrongly(at, neighbour, next(neighbour))))
       return kUnmeasured;
-    const Site& other = sites_[neighbour];
+    const Site& other = site(neighbour);
     const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
     return beyond == kUnmeasured || (other.off_order && !may_break_rule) ? kUnmeasured : beyond + 1;
   }
   bool descends(SwitchIndex from, SwitchIndex to) const {
     return order_ && (*order_)[to] > (*order_)[from];
   }
+  /// No link leads down from it, as from a leaf. The tables must have an order.
+  bool is_last(SwitchIndex at) {
+    if (is_last_[at] == Answer::kUnknown) {
+      const auto is_below = [&](SwitchIndex next) { return descends(at, next); };
+      is_last_[at] = network_.any_link(at, is_below) ? Answer::kNo : Answer::kYes;
+    }
+    return is_last_[at] == Answer::kYes;
+  }
+  bool is_dead_end(SwitchIndex at) { return at != home_.at && is_last(at); }
   bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
     return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
   }
@@ -97,8 +109,6 @@ class LidTree {
         sites_[from].turn == turn_ ? sites_[from].port : entries_.entry(from, lid_);
     return port == cabling_.peer_port[exit] && from != home_.at;
   }
-  /// Once for each LID, asks for the entries two links on from `at`, so that their reads overlap.
-  void prefetch_around(SwitchIndex at);
 
   std::int32_t senders(SwitchIndex at) const { return home_.weighs ? network_.senders[at] : 0; }
   /// Its entry starts a route between hosts.
@@ -107,8 +117,13 @@ class LidTree {
     return static_cast<float>(loads_[exit] + more) * slowness_[exit];
   }
 
-  /// Along with every site whose path runs through it.
-  void loosen(SwitchIndex at);
+  enum class Feeders : std::uint8_t {
+    kAll,
+    /// Those that come up to a site obey the order wherever it goes on to, and so may stay.
+    kFromAbove,
+  };
+  /// Along with the sites whose path runs through it.
+  void loosen(SwitchIndex at, Feeders feeders = Feeders::kAll, std::uint32_t former_depth = 0);
   /// Works out `Site::carried`.
   void weigh_loose_sites();
   /// Along the present entries, and across lost links too.
@@ -137,6 +152,7 @@ class LidTree {
   std::uint32_t turn_ = 0;
   std::uint32_t prefetched_turn_ = 0;
   std::vector<Site> sites_;
+  std::vector<Answer> is_last_;
   EntryReader entries_;
   Entrances entrances_;
   std::vector<SwitchIndex> loosened_;

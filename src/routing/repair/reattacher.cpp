@@ -5,16 +5,18 @@
 namespace weft::repair {
 
 bool Reattacher::reattach() {
-  if (rules_.strategy.guard != Strategy::Guard::kFewestNewTurns) return grow_outwards(SIZE_MAX);
-  grow_outwards(0);
-  for (std::size_t before = 0; tree_.loose_count() > 0 &&
+  const bool spares_turns = rules_.strategy.guard == Strategy::Guard::kFewestNewTurns;
+  grow_outwards(spares_turns ? 0 : SIZE_MAX);
+  // A site that stayed behind a loose one tells nobody when its path is whole again.
+  for (std::size_t before = 0; (spares_turns || tree_.entrances().is_trusted()) &&
+                               tree_.loose_count() > 0 &&
                                std::exchange(before, tree_.loose_count()) != tree_.loose_count();) {
     grow_outwards(1);
   }
   return tree_.loose_count() == 0;
 }
 
-bool Reattacher::grow_outwards(std::size_t paths_with_new_turns) {
+void Reattacher::grow_outwards(std::size_t paths_with_new_turns) {
   chooser_.new_turns_left = paths_with_new_turns;
   for (const SwitchIndex at : tree_.touched()) {
     if (!tree_.opened(at).loose) continue;
@@ -23,6 +25,10 @@ bool Reattacher::grow_outwards(std::size_t paths_with_new_turns) {
   }
   for (const SwitchIndex at : tree_.touched()) {
     if (!tree_.opened(at).loose) continue;
+    if (const std::uint32_t former = std::exchange(tree_.opened(at).former_depth, 0)) {
+      enqueue(at, former);
+      continue;
+    }
     const std::uint32_t shortest = chooser_.gather_candidates(at);
     // With no loose neighbour, nothing better can turn up.
     chooser_.has_loose_neighbour() ? enqueue(at, shortest) : choose_candidate(at, shortest);
@@ -32,7 +38,6 @@ bool Reattacher::grow_outwards(std::size_t paths_with_new_turns) {
     queue_.pop();
     if (tree_.opened(at).loose && tree_.opened(at).depth == queued_depth) try_to_attach(at);
   }
-  return tree_.loose_count() == 0;
 }
 
 void Reattacher::enqueue(SwitchIndex at, std::uint32_t depth) {
@@ -88,8 +93,10 @@ void Reattacher::displace(SwitchIndex at, std::uint8_t port, bool may_have_loose
   one.displaced = true;
   one.weighed = one.carried != 0;
   if (tree_.loose_count() == 0 || !may_have_loose_neighbour) return;
-  tree_.network().for_each_link(at, [&](std::uint8_t, SwitchIndex neighbour) {
-    if (tree_.is_loose(neighbour)) enqueue(neighbour, one.depth + 1);
+  tree_.entrances().for_each(at, port, [&](Exit exit) {
+    const SwitchIndex neighbour = tree_.cabling().peer[exit];
+    if (tree_.is_loose(neighbour) && tree_.network().usable[exit] != 0)
+      enqueue(neighbour, one.depth + 1);
   });
 }
 

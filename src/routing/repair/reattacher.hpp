@@ -22,7 +22,7 @@ class Reattacher {
   using Site = LidTree::Site;
   using Queued = std::pair<std::uint32_t, SwitchIndex>;
 
-  bool grow_outwards(std::size_t paths_with_new_turns);
+  void grow_outwards(std::size_t paths_with_new_turns);
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
   bool may_stay(SwitchIndex at);

@@ -51,12 +51,8 @@ void RouteRepairer::inspect(SwitchIndex at, bool reconsider, bool mind_the_turn)
     return;
   }
   const SwitchIndex through = tree_.next(at);
-  if (through == kNobody && patcher_.take_a_like_way(at)) return;
-  if (through == kNobody && tree_.order() && !tree_.home().weighs &&
-      patcher_.patch_near_the_break(at))
-    return;
-  if (reconsider || through == kNobody ||
-      (mind_the_turn && tree_.turns_wrongly(at, through, tree_.next(through)))) {
+  if (through == kNobody) return patcher_.mend(at);
+  if (reconsider || (mind_the_turn && tree_.turns_wrongly(at, through, tree_.next(through)))) {
     tree_.loosen(at);
   }
 }

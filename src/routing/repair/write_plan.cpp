@@ -32,10 +32,11 @@ using repair::is_inactive_switch_link;
 class WritePlanner {
  public:
   WritePlanner(const Routes& wanted, std::span<const InstalledLft> installed,
-               const Routes* previous, const repair::UnsettledPorts& ports)
+               const Routes* previous, const Network& network, const repair::UnsettledPorts& ports)
       : wanted_{wanted},
         installed_{installed},
         previous_{previous},
+        network_{network},
         ports_{ports},
         switches_{wanted.topology->switches},
         slots_(switches_.size()) {}
@@ -82,6 +83,10 @@ class WritePlanner {
   }
 
   SwitchIndex beyond(SwitchIndex at, std::size_t port) const {
+    // The network's arrays are far quicker to read than the nodes, but lack the unused links.
+    if (at < network_.size() && network_.topology->switches[at] == switches_[at]) {
+      if (const SwitchIndex next = network_.next(at, port); next != kNobody) return next;
+    }
     const std::vector<Port>& ports = switches_[at]->ports;
     return port < ports.size() && ports[port].peer.is_switch() ? ports[port].peer.index
                                                                : kEndOfPath;
@@ -95,10 +100,10 @@ class WritePlanner {
     Slot& one = slot(at);
     one.held = installed_[at].table.block(index_);
     one.unknown = installed_[at].unknown[index_];
-    const Lid top = switches_[at]->switch_info.get(SwitchInfo::kLinearFdbTop);
+    const SwitchInfo& info = switches_[at]->switch_info;
     // Raising the top would put whatever the block holds in force, so it is written first.
-    if (one.unknown && index_ >= blocks_up_to(top) && one.held == Lft::kEmptyBlock &&
-        !installed_[at].lagging) {
+    if (one.unknown && index_ >= blocks_up_to(info.get(SwitchInfo::kLinearFdbTop)) &&
+        one.held == Lft::kEmptyBlock && !installed_[at].lagging) {
       plan_.before_activation.push_back({at, index_, *one.wanted});
       one.unknown = false;
       return;
@@ -282,6 +287,7 @@ class WritePlanner {
   const Routes& wanted_;
   std::span<const InstalledLft> installed_;
   const Routes* previous_;
+  const Network& network_;
   const repair::UnsettledPorts& ports_;
   const std::vector<std::shared_ptr<const Node>>& switches_;
   std::uint16_t index_ = 0;
@@ -334,7 +340,7 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   wanted.lfts = repair::without_stray_loops(routes, network, ports);
   ports.open_no_blind_paths(wanted.lfts, wanted.top_lid, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
-  WritePlanner planner{wanted, installed, previous, ports};
+  WritePlanner planner{wanted, installed, previous, network, ports};
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
                                   [&](StaleBlock block) { return block.index != first->index; });
