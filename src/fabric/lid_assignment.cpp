@@ -11,6 +11,9 @@ namespace {
 
 constexpr unsigned kUnicastEnd = kMaxUnicastLid.value() + 1U;
 
+// Fewer would spread a leaf's hosts over more blocks, and more would spread an uplink's routes.
+constexpr unsigned kLidsOfALeafInARow = 6;
+
 // A node that needs LIDs.
 struct LidClaim {
   NodeRef ref;
@@ -121,15 +124,26 @@ class LidAllocator {
     }
   }
 
-  // Outwards from the manager, which keeps together a leaf's hosts and a pod's leaves.
+  // Outwards from the manager, a few hosts of each leaf at a time. An uplink carries the routes to
+  // one host of every leaf, which then share few blocks, so that a repair has less to write.
   void order_claims() {
     if (claims_.size() < 2) return;
-    std::vector<std::uint32_t> place(topology_.switches.size() + topology_.hosts.size(), ~0U);
-    const auto place_of = [&](NodeRef ref) -> std::uint32_t& {
+    using Place = std::pair<std::uint32_t, std::uint32_t>;
+    std::vector<Place> place(topology_.switches.size() + topology_.hosts.size(), {~0U, ~0U});
+    const auto place_of = [&](NodeRef ref) -> Place& {
       return place[ref.index + (ref.is_host() ? topology_.switches.size() : 0)];
     };
     std::uint32_t next = 0;
-    for (const NodeRef ref : reachable_nodes(topology_)) place_of(ref) = next++;
+    std::vector<std::uint32_t> lids_at_leaf(topology_.switches.size());
+    for (const NodeRef ref : reachable_nodes(topology_)) {
+      const NodeRef leaf = ref.is_host() ? topology_.find(ref)->end_port().peer : NodeRef{};
+      std::uint32_t row = 0;
+      if (leaf.is_switch()) {
+        row = lids_at_leaf[leaf.index] / kLidsOfALeafInARow;
+        lids_at_leaf[leaf.index] += 1U << options_.lmc;
+      }
+      place_of(ref) = {row, next++};
+    }
     const auto key = [&](const LidClaim& claim) {
       return std::pair{!claim.is_vital, place_of(claim.ref)};
     };

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "routing/balance/local_search.hpp"
+#include "routing/balance/twin_leaves.hpp"
 #include "routing/graph/hops.hpp"
 
 namespace weft {
@@ -18,15 +19,6 @@ constexpr std::uint8_t kSpread = 0xFF;
 std::uint32_t scatter_below(std::uint32_t count, std::uint32_t number) {
   constexpr std::uint32_t kGoldenRatio = 0x9E3779B9;
   return static_cast<std::uint32_t>(std::uint64_t{number * kGoldenRatio} * count >> 32);
-}
-
-/// A call of `memcpy` costs more than copying the entries for one leaf.
-void copy_run(std::uint8_t* to, const std::uint8_t* from, std::size_t count) {
-  constexpr std::size_t kStride = 16;
-  if (count < kStride) return void(std::memcpy(to, from, count));
-  for (std::size_t at = 0; at + kStride < count; at += kStride)
-    std::memcpy(to + at, from + at, kStride);
-  std::memcpy(to + count - kStride, from + count - kStride, kStride);
 }
 
 /// Gives each target one of its safe links from `v`, with no regard to load, and calls
@@ -71,7 +63,6 @@ class TrunkFollower {
     for (Vertex v = 0; v < graph_.size(); ++v) {
       const std::vector<LinkId> links = links_in_search_order(graph_, input.options, v);
       search_order_.insert(search_order_.end(), links.begin(), links.end());
-      lid_runs_.push_back(lid_run_of(v));
     }
   }
 
@@ -84,7 +75,7 @@ class TrunkFollower {
       own_lids[bit] = graph_.switches[targets[bit]].lid.value();
       with_lid |= TargetSet{own_lids[bit] != 0} << bit;
     }
-    const std::array<std::uint8_t, kTargetsPerBatch> twins = first_twins(targets);
+    const std::vector<TwinLeaves> twins = group_twins(trunks_, targets);
     const std::vector<std::size_t> blocks = blocks_of(targets);
     SafeExits exits;
     for (Vertex v = 0; v < graph_.size(); ++v) {
@@ -95,16 +86,7 @@ class TrunkFollower {
       }
       for (TargetSet left = with_hosts & moves.reached[v]; left != 0; left &= ~exits.targets) {
         gather_exits(moves, v, left, exits);
-        if (exits.count == 0) continue;
-        TargetSet on_trunks = 0;
-        for_each_target(exits.targets, [&](unsigned bit) {
-          const LidRun run = lid_runs_[targets[bit]];
-          if ((on_trunks >> twins[bit] & 1) != 0) {
-            copy_run(row + run.first, row + lid_runs_[targets[twins[bit]]].first, run.count);
-          } else if (fill_hosts(v, row, targets[bit], exits)) {
-            on_trunks |= TargetSet{1} << bit;
-          }
-        });
+        if (exits.count != 0) fill_hosts(v, targets, twins, exits);
       }
       take_any_safe_links(graph_, moves, v, [&](TargetSet served, std::uint8_t port) {
         for_each_target(served & with_lid, [&](unsigned bit) { row[own_lids[bit]] = port; });
@@ -117,38 +99,20 @@ class TrunkFollower {
   }
 
  private:
-  /// The LIDs of a switch's hosts, if they have no gap.
-  struct LidRun {
-    std::uint16_t first = 0;
-    std::uint16_t count = 0;
-  };
-
-  LidRun lid_run_of(Vertex v) const {
-    const std::span<const TrunkEnd> ends = trunks_.ends_on(v);
-    if (ends.empty()) return {};
-    const auto [low, high] =
-        std::minmax_element(ends.begin(), ends.end(),
-                            [](const TrunkEnd& a, const TrunkEnd& b) { return a.lid < b.lid; });
-    if (high->lid.value() + std::size_t{1} != low->lid.value() + ends.size()) return {};
-    return {low->lid.value(), static_cast<std::uint16_t>(ends.size())};
-  }
-
-  /// For each target, the first whose run of LIDs has the same labels, so that entries can be
-  /// copied.
-  std::array<std::uint8_t, kTargetsPerBatch> first_twins(std::span<const Vertex> targets) const {
-    const auto are_twins = [&](Vertex a, Vertex b) {
-      const auto alike = [&](const TrunkEnd& x, const TrunkEnd& y) {
-        return x.label == y.label &&
-               x.lid.value() - lid_runs_[a].first == y.lid.value() - lid_runs_[b].first;
-      };
-      return lid_runs_[a].count != 0 && lid_runs_[b].count != 0 &&
-             std::ranges::equal(trunks_.ends_on(a), trunks_.ends_on(b), alike);
-    };
-    std::array<std::uint8_t, kTargetsPerBatch> twins{};
-    for (std::size_t bit = 0; bit < targets.size(); ++bit) {
-      while (twins[bit] != bit && !are_twins(targets[twins[bit]], targets[bit])) ++twins[bit];
+  void fill_hosts(Vertex v, std::span<const Vertex> targets, std::span<const TwinLeaves> twins,
+                  const SafeExits& exits) const {
+    std::uint8_t* row = tables_.row(v).data();
+    TargetSet on_trunks = 0;
+    for (const TwinLeaves& group : twins) {
+      if (group.models != 0 && (group.models & ~on_trunks) == 0 &&
+          (group.targets & ~exits.targets) == 0) {
+        for (const auto [to, from, count] : group.copies) std::memcpy(row + to, row + from, count);
+        continue;
+      }
+      for_each_target(group.targets & exits.targets, [&](unsigned bit) {
+        if (fill_leaf(v, row, targets[bit], exits)) on_trunks |= TargetSet{1} << bit;
+      });
     }
-    return twins;
   }
 
   /// Those that hold the LIDs at some switches. Rows are far larger than the cache.
@@ -234,14 +198,10 @@ class TrunkFollower {
   }
 
   /// Returns whether the labels alone decided the entries.
-  bool fill_hosts(Vertex v, std::uint8_t* row, Vertex target, const SafeExits& exits) const {
+  bool fill_leaf(Vertex v, std::uint8_t* row, Vertex target, const SafeExits& exits) const {
     if (exits.count == 1) {
       const std::uint8_t port = exits.links[0]->port.value();
-      if (const LidRun run = lid_runs_[target]; run.count != 0) {
-        std::memset(row + run.first, port, run.count);
-      } else {
-        for (const TrunkEnd& end : trunks_.ends_on(target)) row[end.lid.value()] = port;
-      }
+      for (const TrunkEnd& end : trunks_.ends_on(target)) row[end.lid.value()] = port;
       return true;
     }
     const std::uint8_t* joins = joins_.data() + v * label_count_;
@@ -306,7 +266,6 @@ class TrunkFollower {
   std::vector<std::uint8_t> joins_;
   /// Laid out like the graph's links.
   std::vector<LinkId> search_order_;
-  std::vector<LidRun> lid_runs_;
 };
 
 /// Neighbours in the tree first, since a batch of them needs few different sets of exits.

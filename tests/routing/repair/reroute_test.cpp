@@ -120,6 +120,19 @@ TEST(Reroute, NoSingleFaultOnATreeMovesAnIntactPath) {
   }
 }
 
+// Leaf 100 has twelve hosts, so its uplink carries the routes to one host of each of 287 leaves.
+TEST(Reroute, ALostUplinkCostsItsLeafABlockForEveryTenLeaves) {
+  const TopologyPtr whole = generated("tree3:24");
+  const Routes first = routed(whole, {}).routes;
+  const Fault uplink{Kind::kLinkLost, NodeRef::to_switch(100), PortNum{20}};
+  const Routes mended = rerouted(with_faults(*whole, {uplink}), {}, first).routes;
+  const BlockCount blocks = blocks_changed(first, mended);
+  EXPECT_LE(blocks.most, 35U);
+  // One at each other leaf, and up to four at each switch between the break and the order's root.
+  EXPECT_LE(blocks.total, 287 + blocks.most + 4 * std::size_t{14});
+  expect_sound(mended);
+}
+
 TEST(Reroute, SpreadsWhatItMoves) {
   const TopologyPtr whole = generated("tree3:16", {.shuffle = true});
   const Routes unprepared = routed(whole).routes;
