@@ -71,7 +71,9 @@ Result<> Key::set(std::string_view value) const {
         } else if constexpr (std::is_pointer_v<Target>) {
           // NVIDIA's manager takes a list of local ports.
           const std::size_t end = kPointsTo<Target, Guid> ? value.find(',') : value.npos;
-          const auto number = parse_unsigned(trim(value.substr(0, end)));
+          const bool is_unset = (kPointsTo<Target, Guid> || name == "m_key") &&
+                                equals_ignoring_case(value, kUnsetValue);
+          const auto number = parse_unsigned(is_unset ? "0" : trim(value.substr(0, end)));
           if (!number || !range_holds(range, *number)) return refuse();
           *place = static_cast<std::remove_pointer_t<Target>>(*number);
         }

@@ -52,8 +52,15 @@ class NdtReader {
   static constexpr std::array<std::string_view, 4> kColumns{"startdevice", "startport", "enddevice",
                                                             "endport"};
 
+  /// People write `Start Device` and `start_device` too.
+  static std::string letters_of(std::string_view text) {
+    std::string letters = lower_case(text);
+    std::erase_if(letters, [](char each) { return each < 'a' || each > 'z'; });
+    return letters;
+  }
+
   static bool is_heading(const Line& line) {
-    return lower_case(line.text).find(kColumns[0]) != std::string::npos &&
+    return letters_of(line.text).find(kColumns[0]) != std::string::npos &&
            line.text.find_first_of(",;\t") != line.text.npos;
   }
 
@@ -83,9 +90,7 @@ class NdtReader {
  private:
   Result<> take_heading(const std::vector<std::string>& cells) {
     for (std::size_t column = 0; column < kColumns.size(); ++column) {
-      const auto found = std::ranges::find_if(cells, [&](std::string_view cell) {
-        return equals_ignoring_case(trim(cell.substr(cell.starts_with('#'))), kColumns[column]);
-      });
+      const auto found = std::ranges::find(cells, kColumns[column], letters_of);
       if (found == cells.end())
         return fail("the heading must name StartDevice, StartPort, EndDevice and EndPort");
       places_[column] = static_cast<std::size_t>(found - cells.begin());

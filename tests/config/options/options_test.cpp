@@ -287,6 +287,13 @@ TEST_F(Configuring, AKeyThatEveryPortHasHeldCannotBecomeTheSeed) {
   EXPECT_TRUE(reload(shared, "m_key 0x5678\nm_key_per_port TRUE\n"));
 }
 
+TEST_F(Configuring, ThePortAndTheMKeyCanBeUnset) {
+  const auto loaded = load("guid 0x11\nm_key 0x5ec2e7\nguid (null)\nm_key (null)\n");
+  ASSERT_TRUE(loaded) << loaded.error().message;
+  EXPECT_EQ(loaded->process.guid, Guid{});
+  EXPECT_EQ(loaded->options->keys.m_key, SecretKey{});
+}
+
 TEST_F(Configuring, SecuritySettingsAreReadForCertain) {
   EXPECT_EQ(load("")->options->election.allowed_sm_guids, std::nullopt);
   EXPECT_EQ(load("allowed_sm_guids 0\n")->options->election.allowed_sm_guids, std::vector<Guid>{});

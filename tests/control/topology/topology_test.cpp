@@ -128,6 +128,8 @@ TEST(CablingDiff, AnNdtListIsComparedAsFarAsItGoes) {
       differences("Hall 2;;\nEndDevice;EndPort;StartDevice;StartPort\nsw0004;1;leaf-a;3", fabric)
           .size(),
       4U);
+  EXPECT_EQ(differences("Start Device,start_port,End-Device,End Port\n" + first, fabric),
+            differences(heading + first, fabric));
   EXPECT_EQ(differences(heading + first, fabric),
             Words{"new host00001 HCA-1 at MF0;leaf-a:MQM8700/U1 port 2"});
   EXPECT_EQ(
