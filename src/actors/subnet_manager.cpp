@@ -67,6 +67,14 @@ struct SubnetManager::Parts final : BlockWriter {
     if (table != nullptr && mastership.is_master()) table->want(modifier, data);
   }
 
+  void expect_block(NodeRef node, AttributeId attribute, std::uint32_t modifier,
+                    const SmpData& data) override {
+    PushedTable* table = table_of(node, attribute);
+    if (table != nullptr && mastership.is_master()) table->expect(modifier, data);
+  }
+
+  void note_new_backbones() override { on_reactor().fabric.agenda.note_news(); }
+
   bool holds_blocks(NodeRef node, AttributeId attribute) override {
     const PushedTable* table = table_of(node, attribute);
     return table != nullptr && table->is_confirmed();

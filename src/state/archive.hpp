@@ -50,6 +50,7 @@ void for_each_book(Visit&& visit, States&... states) {
   visit(7, true, states.m_keys...);
   visit(8, true, states.registrations.service_keys...);
   visit(9, false, states.baseline_blocks...);
+  visit(11, false, states.registrations.backbones...);
 }
 
 inline void require(bool holds, const char* complaint) {
@@ -153,6 +154,11 @@ void serialize(Archive& archive, StoredGroup& group) {
 template <class Archive>
 void serialize(Archive& archive, StoredMember& member) {
   archive(member.port, member.join_state, member.by_proxy);
+}
+
+template <class Archive>
+void serialize(Archive& archive, BackbonePlace& place) {
+  archive(place.uplink, place.is_centre);
 }
 
 template <class Archive>

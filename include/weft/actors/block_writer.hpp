@@ -20,12 +20,19 @@ class BlockWriter {
   virtual void want_block(NodeRef node, AttributeId attribute, std::uint32_t modifier,
                           const SmpData& data) = 0;
 
+  /// For a block that the device probably holds already: it is read, and confirmed if it agrees.
+  virtual void expect_block(NodeRef /*node*/, AttributeId /*attribute*/, std::uint32_t /*modifier*/,
+                            const SmpData& /*data*/) {}
+
   /// Whether the device has confirmed every block of this kind that is wanted. Blocks settle
   /// without that if it refuses them, does not answer or is away.
   virtual bool holds_blocks(NodeRef node, AttributeId attribute) = 0;
 
   /// MulticastFDBTop, for the switches that have one.
   virtual void want_multicast_top(Lid top) = 0;
+
+  /// The stored state must be captured again, though no host has registered.
+  virtual void note_new_backbones() {}
 
   /// Runs `task` once no wanted block is waiting or in flight.
   virtual void when_blocks_settle(Task task) = 0;

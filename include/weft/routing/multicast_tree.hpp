@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "weft/fabric/mft.hpp"
+#include "weft/routing/backbone_map.hpp"
 #include "weft/routing/multicast_limits.hpp"
 #include "weft/routing/routes.hpp"
 
@@ -39,6 +40,8 @@ struct TreeOrders {
   bool retries_shunned = false;
   /// The last update's later waves were not written.
   bool was_cut_short = false;
+  /// For the first update: an earlier master's backbones, so that its groups get the same trees.
+  std::shared_ptr<const BackboneMap> recalled;
 };
 
 /// Blocks that may be written in any order, sorted by switch.
@@ -60,6 +63,8 @@ class MulticastTrees {
   std::vector<MftWave> update(const TreeOrders& orders);
 
   const MulticastTables& tables() const;
+  /// The same pointer until they change.
+  std::shared_ptr<const BackboneMap> backbones();
   /// The highest MLID that has a tree, or `kNoLid`.
   Lid highest_mlid() const;
   /// For the operator, such as that some trees could not be kept free of credit loops.

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "weft/reactor/event_loop.hpp"
+#include "weft/routing/backbone_map.hpp"
 #include "weft/wire/inform_info.hpp"
 #include "weft/wire/mc_member_record.hpp"
 #include "weft/wire/service_record.hpp"
@@ -102,7 +103,7 @@ struct StoredSubscription {
 /// A port GUID, and a number among that port's subscriptions or GUIDs.
 using PortEntry = std::pair<Guid, std::uint16_t>;
 
-/// All that hosts have told the SA.
+/// All that hosts have told the SA, and where their groups' trees run.
 struct Registrations {
   Book<Gid, StoredGroup> groups;
   /// By MGID and the GUID that joined, which may be an alias.
@@ -112,6 +113,7 @@ struct Registrations {
   Book<ServiceName, std::array<std::uint8_t, 16>> service_keys;
   Book<PortEntry, StoredSubscription> subscriptions;
   Book<PortEntry, Guid> aliases;
+  Book<BackboneKey, BackbonePlace> backbones;
 };
 
 }  // namespace weft

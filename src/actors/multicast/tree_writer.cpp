@@ -12,12 +12,25 @@ constexpr std::chrono::milliseconds kFirstMftRetryPause{500};
 constexpr unsigned kMftRetryDoublings = 7;
 constexpr unsigned kLeastMlidsBelowTop = 1024;
 
+MftWave all_blocks_of(const MulticastTables& tables) {
+  MftWave blocks;
+  for (const auto* entry = tables.from({}); entry != nullptr; entry = tables.after(*entry)) {
+    blocks.emplace_back(*entry);
+  }
+  return blocks;
+}
+
 }  // namespace
 
 struct TreeWriter::Update {
   std::vector<MftWave> waves;
   Lid highest_mlid;
   TreeReport report;
+  /// The first wave is the outcome of the others, and is only read. If every switch holds it they
+  /// are left out, since they begin by clearing the blocks, which cuts every group off.
+  bool may_be_in_place = false;
+
+  bool only_reads(std::size_t wave) const { return may_be_in_place && wave == 0; }
 };
 
 struct TreeWriter::Term {
@@ -32,6 +45,7 @@ struct TreeWriter::Term {
   bool has_failed = false;
   unsigned retries = 0;
   Lid top;
+  std::shared_ptr<const BackboneMap> backbones;
 };
 
 // Wraps a continuation so that it runs only within this term.
@@ -53,9 +67,13 @@ TreeWriter::TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
         start_update();
       })} {}
 
-void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> changes) {
+void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> changes,
+                        std::shared_ptr<const BackboneMap> recalled) {
   if (!term_ && changes.empty()) return;
-  if (!term_) term_ = std::make_shared<Term>();
+  if (!term_) {
+    term_ = std::make_shared<Term>();
+    term_->orders.recalled = std::move(recalled);
+  }
   TreeOrders& orders = term_->orders;
   if (orders.topology != view->topology) {
     // These may be the last to hold an earlier fabric.
@@ -92,12 +110,18 @@ void TreeWriter::start_update() {
   const auto orders = std::make_shared<TreeOrders>(next);
   orders->changes = std::move(changes);
   next.retries_shunned = next.was_cut_short = false;
+  next.recalled = nullptr;
   workers_.compute(
       [trees = term.trees, orders, last = std::move(term.update)]() mutable {
         last.reset();
         const TreeOrders taken = std::move(*orders);
-        Update update{
-            trees->update(taken), trees->highest_mlid(), {trees->tables(), trees->problems()}};
+        Update update{trees->update(taken),
+                      trees->highest_mlid(),
+                      {trees->tables(), trees->problems(), trees->backbones()},
+                      taken.recalled != nullptr};
+        if (update.may_be_in_place) {
+          update.waves.insert(update.waves.begin(), all_blocks_of(trees->tables()));
+        }
         if (!taken.shunned.empty()) {
           update.report.problems.push_back(fmt::format(
               "{} switches, the first being {}, do not take their multicast tables, so no tree "
@@ -111,6 +135,9 @@ void TreeWriter::start_update() {
 
 void TreeWriter::begin_writes(std::shared_ptr<const Update> update) {
   on_report_(update->report);
+  if (std::exchange(term_->backbones, update->report.backbones) != update->report.backbones) {
+    writer_.note_new_backbones();
+  }
   raise_top(update->highest_mlid);
   term_->update = std::move(update);
   write_some(0, 0);
@@ -120,10 +147,12 @@ void TreeWriter::write_some(std::size_t wave, std::size_t first) {
   if (wave == term_->update->waves.size()) return finish_update();
   const MftWave& blocks = term_->update->waves[wave];
   const std::size_t end = std::min(first + kMftBlocksAtOnce, blocks.size());
+  const auto push =
+      term_->update->only_reads(wave) ? &BlockWriter::expect_block : &BlockWriter::want_block;
   for (std::size_t at = first; at < end; ++at) {
     const auto& [address, block] = blocks[at];
-    writer_.want_block(NodeRef::to_switch(address.switch_index),
-                       AttributeId::kMulticastForwardingTable, address.modifier(), block.bytes);
+    (writer_.*push)(NodeRef::to_switch(address.switch_index),
+                    AttributeId::kMulticastForwardingTable, address.modifier(), block.bytes);
   }
   if (end < blocks.size()) return loop_.post(in_term([this, wave, end] { write_some(wave, end); }));
   writer_.when_blocks_settle(in_term([this, wave] { check_some(wave, 0); }));
@@ -139,11 +168,14 @@ void TreeWriter::check_some(std::size_t wave, std::size_t first) {
     while (at < blocks.size() && blocks[at].first.switch_index == index) ++at;
     if (writer_.holds_blocks(NodeRef::to_switch(index), AttributeId::kMulticastForwardingTable)) {
       term.is_due |= term.orders.shunned.erase(index) != 0;
+    } else if (term.update->only_reads(wave)) {
+      return write_some(wave + 1, 0);
     } else {
       term.has_failed |= term.orders.shunned.insert(index).second;
     }
   }
   if (at < blocks.size()) return loop_.post(in_term([this, wave, at] { check_some(wave, at); }));
+  if (term.update->only_reads(wave)) return finish_update();
   if (!std::exchange(term.has_failed, false)) return write_some(wave + 1, 0);
   term.is_due = true;
   term.orders.was_cut_short = wave + 1 < term.update->waves.size();

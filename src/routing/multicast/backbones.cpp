@@ -75,6 +75,49 @@ const Backbone& Backbones::for_group(Lid mlid, std::uint8_t lane) {
   return ordered((number < kMlidsPerBlock ? number : number / kMlidsPerBlock) % kVariants);
 }
 
+std::shared_ptr<const BackboneMap> Backbones::map() {
+  if (std::exchange(mapped_revisions_, revisions_) == revisions_) return map_;
+  BackboneMap places;
+  const auto add = [&](unsigned number, const Backbone& backbone) {
+    for (SwitchIndex index = 0; index < backbone.uplinks.size(); ++index) {
+      const Node* node = routes_->topology->find(NodeRef::to_switch(index));
+      if (node == nullptr || !backbone.spans(index)) continue;
+      places[{number, node->port_guid()}] = {
+          index != backbone.top ? backbone.uplinks[index].port : kNoPort, index == backbone.centre};
+    }
+  };
+  for (unsigned variant = 0; variant < kVariants; ++variant)
+    add(variant, ordered_[variant].backbone);
+  for (const auto& [lane, each] : checked_) add(kVariants + lane, each.backbone);
+  if (places != *map_) map_ = std::make_shared<const BackboneMap>(std::move(places));
+  return map_;
+}
+
+// They need not be trees, since growing only prefers their links.
+void Backbones::recall(const BackboneMap& map, const Topology& topology) {
+  constexpr unsigned kLanes = 16;
+  for (std::uint8_t number = 0; number < kVariants + kLanes; ++number) {
+    const auto first = map.lower_bound({number, Guid{}});
+    if (first == map.end() || first->first.first != number) continue;
+    Backbone& backbone = number < kVariants
+                             ? ordered_[number].backbone
+                             : checked_[static_cast<std::uint8_t>(number - kVariants)].backbone;
+    backbone.uplinks.resize(topology.switches.size());
+    backbone.revision = ++revisions_;
+    for (SwitchIndex index = 0; index < topology.switches.size(); ++index) {
+      const Node* node = topology.switches[index].get();
+      const auto found = node != nullptr ? map.find({number, node->port_guid()}) : map.end();
+      if (found == map.end()) continue;
+      const auto [uplink, is_centre] = found->second;
+      if (is_centre != 0) backbone.centre = index;
+      if (uplink == kNoPort) backbone.top = index;
+      if (uplink.value() >= node->ports.size() || !node->port(uplink).peer.is_switch()) continue;
+      backbone.uplinks[index] = {node->port(uplink).peer.index, uplink,
+                                 node->port(uplink).peer_port};
+    }
+  }
+}
+
 // How many kinds of group the link is too narrow for.
 std::uint8_t Backbones::flaw_of(SwitchIndex index, PortNum number) const {
   constexpr std::uint8_t kUseless = 0xFF;

@@ -8,6 +8,7 @@
 
 #include "routing/multicast/backbone.hpp"
 #include "routing/multicast/unicast_turns.hpp"
+#include "weft/routing/backbone_map.hpp"
 #include "weft/routing/multicast_limits.hpp"
 
 namespace weft {
@@ -25,7 +26,13 @@ class Backbones {
 
   const Backbone& for_group(Lid mlid, std::uint8_t lane);
 
+  /// The same pointer until a backbone changes.
+  std::shared_ptr<const BackboneMap> map();
+  /// Before the first is grown: each takes the place of one of these, whose links it keeps.
+  void recall(const BackboneMap& map, const Topology& topology);
+
  private:
+  /// In a map the checked ones follow these, by lane.
   static constexpr unsigned kVariants = 8;
 
   struct Ordered {
@@ -72,6 +79,8 @@ class Backbones {
   /// By lane.
   std::map<std::uint8_t, Checked> checked_;
   std::uint64_t revisions_ = 0;
+  std::shared_ptr<const BackboneMap> map_ = std::make_shared<BackboneMap>();
+  std::uint64_t mapped_revisions_ = 0;
 };
 
 }  // namespace weft

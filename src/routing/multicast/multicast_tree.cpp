@@ -33,6 +33,7 @@ SlToVlTable lanes_between_switches(const Options& options, const Routes& routes)
 class MulticastTrees::Forest {
  public:
   std::vector<MftWave> update(const TreeOrders& orders) {
+    if (orders.recalled) backbones_.recall(*orders.recalled, *orders.routes->topology);
     const bool all_are_stale = follow_switches(orders);
     for (const auto& changes : orders.changes) {
       for (const MemberChange& change : changes) apply(change);
@@ -55,6 +56,7 @@ class MulticastTrees::Forest {
   }
 
   const MulticastTables& tables() const { return editor_.tables(); }
+  std::shared_ptr<const BackboneMap> backbones() { return backbones_.map(); }
   Lid highest_mlid() const { return trees_.empty() ? kNoLid : trees_.rbegin()->first; }
 
   std::vector<std::string> problems() const {
@@ -295,6 +297,7 @@ std::vector<MftWave> MulticastTrees::update(const TreeOrders& orders) {
 }
 
 const MulticastTables& MulticastTrees::tables() const { return forest_->tables(); }
+std::shared_ptr<const BackboneMap> MulticastTrees::backbones() { return forest_->backbones(); }
 Lid MulticastTrees::highest_mlid() const { return forest_->highest_mlid(); }
 std::vector<std::string> MulticastTrees::problems() const { return forest_->problems(); }
 

@@ -59,8 +59,10 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
   std::function<void(Registrations&)> capture() {
     if (!view_) return [](Registrations&) {};
     return [collector = collector_, groups = groups_->shared_groups(),
-            strangers = groups_->strangers(), topology = view_->topology](Registrations& into) {
+            strangers = groups_->strangers(), topology = view_->topology,
+            backbones = report_.backbones](Registrations& into) {
       collector->collect(groups, strangers, *topology, into);
+      if (backbones) into.backbones = backbones;
     };
   }
 
@@ -100,6 +102,7 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
       if (!groups_ || stored_) groups_ = std::make_unique<GroupTable>();
       const std::optional<Registrations> stored = std::exchange(stored_, std::nullopt);
       if (stored && !groups_->restore(view, *stored)) on_loss_();
+      if (stored) recalled_ = report_.backbones = stored->backbones;
       groups_->follow(view);
       if (!std::exchange(view_, view)) groups_->repeat_all_members();
     } else {
@@ -128,8 +131,10 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
     std::vector<MemberChange> changes = groups_->take_changes();
     if (!std::exchange(view_is_new_, false) && changes.empty()) return;
     post(reactor_,
-         [view = view_, changes = std::move(changes), term = term_](State& state) mutable {
-           if (term == state.reactors_term_) state.trees_.follow(view, std::move(changes));
+         [view = view_, changes = std::move(changes), recalled = std::exchange(recalled_, nullptr),
+          term = term_](State& state) mutable {
+           if (term == state.reactors_term_)
+             state.trees_.follow(view, std::move(changes), std::move(recalled));
          });
   }
 
@@ -185,6 +190,8 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
   std::unique_ptr<GroupTable> groups_;
   std::optional<Registrations> stored_;
   Task on_loss_;
+  /// On their way to the trees.
+  std::shared_ptr<const BackboneMap> recalled_;
   std::shared_ptr<GroupCollector> collector_ = std::make_shared<GroupCollector>();
   TreeReport report_;
   bool view_is_new_ = false;

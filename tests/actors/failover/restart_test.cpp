@@ -20,7 +20,7 @@ TEST_F(Restart, AfterAStopOrACrashNothingIsWrittenAndNoHostIsAsked) {
     EXPECT_LT(smps(fabric), fabric.hosts().size() + 3 * fabric.switches().size() + 5);
     ASSERT_SETTLES(*sm);
     EXPECT_EQ(lft_writes(fabric), 0);
-    EXPECT_EQ(fabric.counters.of(AttributeId::kPortInfo).sets, 0);
+    EXPECT_EQ(fabric.counters.total().sets, 0);
     EXPECT_EQ(hosts.counters.accepted, joins);
     EXPECT_EQ((*sm)->drained(), std::vector{trunk(3)});
     fabric.run_for(1s);
@@ -59,7 +59,7 @@ TEST_F(Restart, ACablePulledInTheGapIsRepairedBeforeTheTablesAreReadBack) {
   ASSERT_SETTLES(*sm);
 }
 
-TEST_F(Restart, AWarmStartReadsNoMoreThanOneWithNoState) {
+TEST_F(Restart, AWarmStartSendsNoMoreThanOneWithNoState) {
   Process sm = start_master();
   std::vector<std::uint64_t> reads;
   for (const bool is_warm : {true, false}) {
@@ -68,7 +68,7 @@ TEST_F(Restart, AWarmStartReadsNoMoreThanOneWithNoState) {
     if (!is_warm) store().journal.clear();
     sm = start_master();
     ASSERT_SETTLES(*sm);
-    reads.push_back(fabric.counters.total().gets);
+    reads.push_back(smps(fabric));
   }
   EXPECT_EQ(lines_with("read back"), 1);
   EXPECT_LE(reads[0], reads[1]);
@@ -100,6 +100,38 @@ TEST_F(Restart, WhatWasAwayOrDrainedGetsItsOwnRoutesBack) {
   rest();
   ASSERT_SETTLES(*standby);
   EXPECT_EQ(tables(fabric), whole);
+}
+
+TEST_F(Restart, TreesThatRepairsHaveMovedStayWhereTheyAre) {
+  Process sm = start_master();
+  Random random{3};
+  for (unsigned round = 0; round < 8; ++round) {
+    const Gid mgid{kJobMgid.prefix, Guid{round + 1}};
+    for (unsigned member = 0; member < 3; ++member) hosts.join(random.pick(fabric.hosts()), mgid);
+    rest();
+    const PortId cable = random.pick(fabric.trunks());
+    fabric.unplug(cable);
+    rest();
+    if (round % 2 == 0) fabric.replug(cable);
+    rest();
+    sm->kill();
+    sm = start_master();
+    ASSERT_SETTLES(*sm);
+    fabric.run_for(1s);
+    EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0) << round;
+    EXPECT_EQ(undelivered(), "");
+  }
+}
+
+TEST_F(Restart, AMulticastTableThatWasChangedInTheGapIsMended) {
+  Process sm = start_master();
+  rest();
+  sm->stop();
+  fabric.device(fabric.switches()[2]).mft.at(0) = {};
+  ASSERT_NE(undelivered(), "");
+  sm = start_master();
+  rest();
+  EXPECT_EQ(undelivered(), "");
 }
 
 TEST_F(Restart, AStateThatMissedASweepIsNotServedFrom) {

@@ -84,6 +84,7 @@ TEST_F(Standby, AnUpgradeOfBothAsksNoHostToRegisterAgain) {
   EXPECT_EQ(lines_with("Serving from the mirrored state"), 2);
   EXPECT_EQ(reregistrations(), 0);
   EXPECT_EQ(lft_writes(fabric), 0);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0);
   EXPECT_EQ((*master)->drained(), std::vector{trunk(3)});
   EXPECT_EQ(undelivered(), "");
 }
@@ -173,6 +174,7 @@ TEST_F(StandbyOnATorus, KeepsTheServiceLevelsOfRepairedRoutes) {
   ASSERT_TRUE(serves_within(*standby, 1s));
   ASSERT_SETTLES(*standby);
   EXPECT_EQ(service_levels(*standby), before);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0);
 
   // So does a start that must read the whole fabric.
   rest();

@@ -13,6 +13,7 @@ namespace weft {
 struct TreeReport {
   MulticastTables tables;
   std::vector<std::string> problems;
+  std::shared_ptr<const BackboneMap> backbones;
 };
 
 /// Has a worker update the trees, and writes the result wave by wave. Whatever arrives meanwhile
@@ -23,8 +24,10 @@ class TreeWriter {
   TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
              std::function<void(TreeReport)> on_report);
 
-  /// The view has routes, and the changes were made under it or an earlier one.
-  void follow(const SubnetViewPtr& view, std::vector<MemberChange> changes);
+  /// The view has routes, and the changes were made under it or an earlier one. With the first
+  /// may come the `recalled` backbones of the last master, whose trees then stay if they can.
+  void follow(const SubnetViewPtr& view, std::vector<MemberChange> changes,
+              std::shared_ptr<const BackboneMap> recalled);
   /// Forgets the trees, and drops the work under way.
   void start_over();
   bool is_idle() const;

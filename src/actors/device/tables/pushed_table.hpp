@@ -19,14 +19,12 @@ class PushedTable final : public Table {
   using Table::Table;
 
   void want(std::uint32_t modifier, const SmpData& data) {
-    const auto [place, is_new] = places_.try_emplace(modifier, static_cast<Block>(size()));
-    const Block block = place->second;
-    if (is_new) contents_.push_back({modifier, data});
-    resize(contents_.size(), State::kUnknown);
-    if (state(block) == State::kConfirmed && contents_[block].data == data) return;
-    contents_[block].data = data;
-    mark(block, 1, State::kUnknown);
-    write(block, 1);
+    if (const auto block = put(modifier, data)) write(*block, 1);
+  }
+
+  /// Reads the block. If it differs it stays unknown, and waits for `want`.
+  void expect(std::uint32_t modifier, const SmpData& data) {
+    if (const auto block = put(modifier, data)) read(Purpose::kMulticast, *block, 1);
   }
 
   void clear() {
@@ -54,6 +52,18 @@ class PushedTable final : public Table {
     std::uint32_t modifier;
     SmpData data;
   };
+
+  /// The block, unless the device is known to hold this.
+  std::optional<Block> put(std::uint32_t modifier, const SmpData& data) {
+    const auto [place, is_new] = places_.try_emplace(modifier, static_cast<Block>(size()));
+    const Block block = place->second;
+    if (is_new) contents_.push_back({modifier, data});
+    resize(contents_.size(), State::kUnknown);
+    if (state(block) == State::kConfirmed && contents_[block].data == data) return {};
+    contents_[block].data = data;
+    mark(block, 1, State::kUnknown);
+    return block;
+  }
 
   std::uint32_t modifier(Block block) const override { return contents_[block].modifier; }
   SmpData wanted(Block block) const override { return contents_[block].data; }
