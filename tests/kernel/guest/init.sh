@@ -5,6 +5,8 @@ export PATH=/usr/local/bin:/usr/sbin:/usr/bin
 mount -t proc proc /proc
 mount -t sysfs sys /sys
 mount -t tmpfs run /run
+mkdir /dev/shm
+mount -t tmpfs shm /dev/shm
 ln -s /proc/self/fd /dev/fd
 cp /rig/bin/* /usr/local/bin
 modprobe -a ib_umad ib_ipoib rdma_ucm

@@ -32,6 +32,7 @@ step "an upgrade restarts it"
 expect dpkg -i /rig/weft.deb
 expect test "$(property MainPID)" != "$process"
 within 60 is_master
+within 30 grep -q "Serving from the stored state" /var/log/weftsm.0.log
 within 30 pings 0 10.0.0.2
 
 step "removal stops it, and leaves no link"
