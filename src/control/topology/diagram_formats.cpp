@@ -129,14 +129,29 @@ class SvgPage {
         (is_well(edge) ? 0.8 : 2) + std::log10(static_cast<double>(edge.links + 1)),
         is_well(edge) ? 0.5 : 1, edge.links == 0 ? " stroke-dasharray=\"6 4\"" : "", edge.label());
     if (is_well(edge) && diagram_.edges.size() > kEdgesWithLabels) return;
-    // Off the middle, where edges cross.
-    const Point label = is_level ? Point{bend.x, from.y - 38}
-                                 : Point{0.62 * from.x + 0.38 * to.x, 0.62 * from.y + 0.38 * to.y};
+    const Point label =
+        is_level ? Point{bend.x, from.y - 38} : place_label(from, to, edge.label().size());
     for (const std::string_view halo : {" stroke=\"white\" stroke-width=\"4\"", ""}) {
       labels_ += text_element(label.x, label.y,
                               fmt::format("text-anchor=\"middle\" fill=\"{}\"{}", colour, halo),
                               edge.label());
     }
+  }
+
+  /// Off the middle, where edges cross, and if possible clear of the labels so far.
+  Point place_label(Point from, Point to, std::size_t letters) {
+    const double reach = 4 * static_cast<double>(letters) + 3;
+    Point at;
+    for (const double share : {0.38, 0.26, 0.68, 0.14, 0.8}) {
+      at = {std::lerp(from.x, to.x, share), std::lerp(from.y, to.y, share)};
+      const auto overlaps = [&](const auto& other) {
+        return std::abs(other.first.y - at.y) < kLineHeight &&
+               std::abs(other.first.x - at.x) < other.second + reach;
+      };
+      if (std::ranges::none_of(placed_labels_, overlaps)) break;
+    }
+    placed_labels_.emplace_back(at, reach);
+    return at;
   }
 
   void draw_box(const Diagram::Box& box, Point centre) {
@@ -162,6 +177,8 @@ class SvgPage {
   double width_ = 1000;
   std::string body_;
   std::string labels_;
+  /// Each with half its width.
+  std::vector<std::pair<Point, double>> placed_labels_;
 };
 
 }  // namespace
