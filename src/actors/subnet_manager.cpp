@@ -138,6 +138,10 @@ Marks& SubnetManager::keep_registrations_of(RegistrationHolder& holder) {
   return parts().subnet.failover().keep_registrations_of(holder);
 }
 
+void SubnetManager::share_acceptances(Acceptances acceptances) {
+  parts().subnet.failover().share_acceptances(std::move(acceptances));
+}
+
 std::vector<StandbyMirror> SubnetManager::standby_mirrors() const {
   return parts().subnet.failover().standbys();
 }

@@ -50,6 +50,7 @@ void for_each_book(Visit&& visit, States&... states) {
   visit(7, true, states.m_keys...);
   visit(8, true, states.registrations.service_keys...);
   visit(9, false, states.baseline_blocks...);
+  visit(10, false, states.acceptances...);
   visit(11, false, states.registrations.backbones...);
 }
 
@@ -175,6 +176,11 @@ template <class Archive>
 void serialize(Archive& archive, StoredSubscription& each) {
   archive(each.info, each.trust, each.lid, each.queue_pair, each.service_level, each.pkey_index,
           each.is_global, each.gid, each.flow_label, each.hop_limit, each.traffic_class);
+}
+
+template <class Archive>
+void serialize(Archive& archive, Acceptance& acceptance) {
+  archive(acceptance.peer, acceptance.is_cabling, acceptance.mbps);
 }
 
 template <class Archive>

@@ -20,9 +20,14 @@ inline bool holds(const std::string& text, std::string_view part) {
 
 /// A manager on the model with its monitor and commands, asked as `weft` asks.
 class ControlRig {
+  std::optional<model::SimFabric> own_fabric_;
+
  public:
-  explicit ControlRig(const std::string& spec = "tree2:8") : fabric{spec} {}
-  explicit ControlRig(const Topology& topology) : fabric{topology} {}
+  explicit ControlRig(const std::string& spec = "tree2:8")
+      : own_fabric_{spec}, fabric{*own_fabric_} {}
+  explicit ControlRig(const Topology& topology) : own_fabric_{topology}, fabric{*own_fabric_} {}
+  /// A second manager on the same fabric.
+  ControlRig(ControlRig& first, const char* host) : fabric{first.fabric}, port_{fabric.at(host)} {}
 
   void start(Options options = {}) {
     launch(std::move(options));
@@ -38,7 +43,7 @@ class ControlRig {
       store = sm->store();
       sm.reset();
     }
-    sm.emplace(fabric, fabric.manager_port(), std::move(options),
+    sm.emplace(fabric, port_, std::move(options),
                model::ManagerSetup{store, std::bind_front(&ControlRig::attach, this)});
   }
 
@@ -87,7 +92,7 @@ class ControlRig {
     return kinds;
   }
 
-  model::SimFabric fabric;
+  model::SimFabric& fabric;
   std::optional<model::SimManager> sm;
   /// Where the monitor stores, if anywhere.
   std::string folder;
@@ -118,6 +123,7 @@ class ControlRig {
     return parts;
   }
 
+  model::PortId port_ = fabric.manager_port();
   FabricMonitor* monitor_ = nullptr;
   ControlCommands* commands_ = nullptr;
   unsigned turns_ = 0;

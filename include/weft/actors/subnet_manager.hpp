@@ -18,6 +18,7 @@
 #include "weft/fabric/stored_state.hpp"
 #include "weft/reactor/mad_port.hpp"
 #include "weft/reactor/workers.hpp"
+#include "weft/state/acceptances.hpp"
 #include "weft/state/journal_store.hpp"
 #include "weft/wire/notice.hpp"
 
@@ -47,6 +48,8 @@ class SubnetObserver {
   virtual void on_sweep(const SweepRecord& /*record*/) {}
   /// A trap from a known port, unless it is part of a storm.
   virtual void on_trap(const Notice& /*notice*/, Gid /*issuer*/) {}
+  /// On a standby: the master's have changed.
+  virtual void on_acceptances(const Acceptances& /*mirrored*/) {}
 };
 
 struct SubnetCounters {
@@ -131,6 +134,8 @@ class SubnetManager {
   BlockWriter& block_writer();
   /// Call before `start`. The holder must note each change in the marks before it answers.
   Marks& keep_registrations_of(RegistrationHolder& holder);
+  /// While this manager is master, its standbys are sent these.
+  void share_acceptances(Acceptances acceptances);
   /// On a master: the standbys that mirror it.
   std::vector<StandbyMirror> standby_mirrors() const;
   /// On a standby: it could take over from its mirror at this moment.

@@ -62,6 +62,7 @@ class FabricMonitor final : private SubnetObserver {
   };
 
   void on_view(const SubnetViewPtr& view) override;
+  void on_acceptances(const Acceptances& mirrored) override;
   void note_election(const SubnetView& view);
   void tick();
   void pass_on_views();

@@ -6,6 +6,7 @@
 #include "weft/config/options.hpp"
 #include "weft/fabric/stored_state.hpp"
 #include "weft/routing/baseline.hpp"
+#include "weft/state/acceptances.hpp"
 #include "weft/state/registrations.hpp"
 
 namespace weft {
@@ -76,6 +77,7 @@ struct SubnetState {
   /// Secret.
   Book<Guid, SecretKey> m_keys;
   Registrations registrations;
+  Acceptances acceptances;
 };
 
 using SubnetStatePtr = std::shared_ptr<const SubnetState>;

@@ -129,7 +129,7 @@ void Failover::take_charge(Sweeper& sweeper) {
   drop_keeper();
   keeper_.emplace(environment_.loop, environment_.workers,
                   StateKeeper::Colleagues{with_.fabric, with_.views, environment_.journal.marks(),
-                                          disk_, server_, registrations_},
+                                          disk_, server_, registrations_, acceptances_},
                   sweeper);
   keeper_->follow();
   if (warm_start_) {
@@ -248,7 +248,14 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
           if (neighbors == kept_.neighbors && keys == kept_.m_keys) with_.books.mirror_keys(book);
         });
   }
-  kept_ = {.lids = state.lids, .neighbors = state.neighbors, .m_keys = state.m_keys};
+  if (state.acceptances != kept_.acceptances) {
+    for (SubnetObserver* observer : with_.views.observers())
+      observer->on_acceptances(state.acceptances);
+  }
+  kept_ = {.lids = state.lids,
+           .neighbors = state.neighbors,
+           .m_keys = state.m_keys,
+           .acceptances = state.acceptances};
 }
 
 bool Failover::is_idle() const {

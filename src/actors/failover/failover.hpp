@@ -23,6 +23,7 @@ class Failover {
   Failover(const Environment& environment, Colleagues colleagues, Task wake);
 
   Marks& keep_registrations_of(RegistrationHolder& holder);
+  void share_acceptances(Acceptances acceptances) { acceptances_ = std::move(acceptances); }
 
   /// Begins to read the stored state, which `find_fabric` will wait for.
   void load();
@@ -57,6 +58,7 @@ class Failover {
   Colleagues with_;
   Task wake_;
   RegistrationHolder* registrations_ = nullptr;
+  Acceptances acceptances_;
   JournalWriter disk_;
   MirrorServer server_;
   MirrorClient client_;

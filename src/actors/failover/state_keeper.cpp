@@ -23,6 +23,7 @@ struct StateKeeper::Capture {
   SubnetViewPtr view;
   std::shared_ptr<const KeyBook> keys;
   std::function<Registrations()> collect_registrations;
+  Acceptances acceptances;
 };
 
 struct StateKeeper::Encoder {
@@ -66,6 +67,7 @@ struct StateKeeper::Encoder {
         .lids = view.lid_book,
         .neighbors = decltype(last.neighbors)::Pointer{capture.keys, &capture.keys->neighbors},
         .m_keys = decltype(last.m_keys)::Pointer{capture.keys, &capture.keys->m_keys}};
+    state.acceptances = capture.acceptances;
     state.summary.options_digest = options_digest(*view.options);
     store_routes(*view.routes, state);
     if (std::exchange(last_routes, view.routes).lock() == view.routes) {
@@ -137,7 +139,8 @@ void StateKeeper::on_tick() {
   const bool is_unchanged = captured_ && captured_->fabric_serial == with_.fabric.agenda.serial() &&
                             captured_->registration_serial == with_.marks.registration_serial &&
                             captured_view_.lock() == with_.views.view().read() &&
-                            captured_keys_.lock() == with_.fabric.settings.stored_keys;
+                            captured_keys_.lock() == with_.fabric.settings.stored_keys &&
+                            captured_acceptances_ == with_.acceptances;
   if (!is_unchanged || (captured_->is_settled == 0 && sweeper_->holds_routes())) capture(false);
 }
 
@@ -177,6 +180,7 @@ void StateKeeper::capture(bool is_final) {
   captured_ = capture->summary;
   captured_view_ = capture->view;
   captured_keys_ = capture->keys;
+  captured_acceptances_ = capture->acceptances = with_.acceptances;
   ++outstanding_;
   const auto enqueue = [this, capture](RegistrationHolder::Capture registrations) {
     capture->summary.registration_serial = registrations.serial;

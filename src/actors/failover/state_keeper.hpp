@@ -22,6 +22,7 @@ class StateKeeper {
     MirrorServer& server;
     /// Null if there is no SA.
     RegistrationHolder* registrations;
+    const Acceptances& acceptances;
   };
 
   StateKeeper(EventLoop& loop, Workers& workers, Colleagues colleagues, const Sweeper& sweeper);
@@ -62,6 +63,7 @@ class StateKeeper {
   std::optional<StateSummary> captured_;
   std::weak_ptr<const SubnetView> captured_view_;
   std::weak_ptr<const KeyBook> captured_keys_;
+  Acceptances captured_acceptances_;
 
   unsigned notices_due_ = 0;
   unsigned outstanding_ = 0;

@@ -34,8 +34,8 @@ class Assessor {
     find_changed_cables();
     find_cables_against_shape();
     for (const SlowLink& link : find_slow_links(topology_)) {
-      const CableHistory* history = record_.history_of(link.cable);
-      if (history == nullptr || history->accepted_mbps == 0 || link.mbps < history->accepted_mbps)
+      const std::uint32_t accepted = record_.acceptance_of(link.cable).mbps;
+      if (accepted == 0 || link.mbps < accepted)
         symptoms_[link.cable][FindingKind::kSlow] = link.why;
     }
     for (const Cable& cable : cables_with_a_past()) judge_past(cable);
@@ -150,8 +150,7 @@ class Assessor {
     const FabricShape shape{topology_};
     for_each_link(topology_, [&](const LinkView& link) {
       if (!link.peer_ref.is_switch() || !shape.forbids(link.ref.index, link.peer_ref.index)) return;
-      const CableHistory* history = record_.history_of(link.cable());
-      if (moved_.contains(link.cable()) || (history != nullptr && history->is_place_accepted))
+      if (moved_.contains(link.cable()) || record_.acceptance_of(link.cable()).is_cabling != 0)
         return;
       const int one = shape.tier_of(link.ref.index), other = shape.tier_of(link.peer_ref.index);
       symptoms_[link.cable()][FindingKind::kAgainstShape] =

@@ -19,6 +19,12 @@ const CableHistory* FabricRecord::history_of(const Cable& cable) const {
   return found != histories.end() ? &found->second : nullptr;
 }
 
+Acceptance FabricRecord::acceptance_of(const Cable& cable) const {
+  const auto found = acceptances.find(cable.one);
+  return found != acceptances.end() && found->second.peer == cable.other ? found->second
+                                                                         : Acceptance{};
+}
+
 bool FabricRecord::joins(CableEnd from, CableEnd to) const {
   const KnownPort* port = find(from);
   return port != nullptr && port->is_up && port->peer == to;
@@ -43,20 +49,24 @@ std::string FabricRecord::label(const Options& options, const Cable& cable) cons
   return fmt::format("{} to {}", label(options, cable.one), label(options, cable.other));
 }
 
-void FabricRecord::expect_as_found(CableEnd end) {
+CableEnd FabricRecord::switch_link_at(CableEnd end) const {
+  const KnownPort* port = find(end);
+  const bool joins_switches = port != nullptr && port->is_up && nodes.at(end.port_guid).is_switch &&
+                              nodes.at(port->peer.port_guid).is_switch;
+  return joins_switches ? port->peer : CableEnd{};
+}
+
+void FabricRecord::expect(CableEnd end, CableEnd far) {
   const auto expect_nothing = [this](CableEnd at) {
-    const CableEnd far = std::exchange(find(at)->expected, {});
-    if (KnownPort* port = find(far); port != nullptr && port->expected == at) port->expected = {};
+    const CableEnd former = std::exchange(find(at)->expected, {});
+    if (KnownPort* port = find(former); port != nullptr && port->expected == at)
+      port->expected = {};
   };
-  KnownPort* port = find(end);
-  if (port == nullptr) return;
   expect_nothing(end);
-  if (!port->is_up || !nodes.at(end.port_guid).is_switch ||
-      !nodes.at(port->peer.port_guid).is_switch)
-    return;
-  expect_nothing(port->peer);
-  port->expected = port->peer;
-  find(port->peer)->expected = end;
+  if (far == CableEnd{}) return;
+  expect_nothing(far);
+  find(end)->expected = far;
+  find(far)->expected = end;
 }
 
 void FabricRecord::forget(Guid port_guid) {
@@ -65,7 +75,7 @@ void FabricRecord::forget(Guid port_guid) {
   for (std::size_t number = 0; number < node->second.ports.size(); ++number) {
     const CableEnd end{port_guid, PortNum{number}};
     const CableEnd far = node->second.ports[number].peer;
-    expect_as_found(end);
+    expect(end, {});
     if (KnownPort* port = find(far); port != nullptr && port->peer == end) port->peer = {};
     histories.erase(Cable::between(end, far));
     hosts_hit.erase(end);

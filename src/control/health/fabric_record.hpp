@@ -9,6 +9,7 @@
 #include "control/events/event.hpp"
 #include "weft/actors/subnet_view.hpp"
 #include "weft/control/health/finding.hpp"
+#include "weft/state/acceptances.hpp"
 
 namespace weft {
 
@@ -38,9 +39,6 @@ struct CableHistory {
   std::optional<WallTime> down_since;
   /// When it went down while its switches stayed.
   std::deque<WallTime> outages;
-  /// The operator has called this rate normal, or the cable's place.
-  std::uint32_t accepted_mbps = 0;
-  bool is_place_accepted = false;
 };
 
 /// All that has been seen of the fabric, what is away included, and what is normal for it.
@@ -48,6 +46,7 @@ struct FabricRecord {
   /// By port GUID.
   std::unordered_map<Guid, KnownNode> nodes;
   std::map<Cable, CableHistory> histories;
+  Acceptances::Map acceptances;
   /// The hosts whose paths crossed a link, or a switch (port 0), when it failed. It is not stored.
   std::map<CableEnd, std::vector<Guid>> hosts_hit;
 
@@ -55,6 +54,8 @@ struct FabricRecord {
   const KnownPort* find(CableEnd end) const;
   KnownPort* find(CableEnd end);
   const CableHistory* history_of(const Cable& cable) const;
+  /// Empty if nothing about this cable has been accepted.
+  Acceptance acceptance_of(const Cable& cable) const;
   /// It is up and leads here.
   bool joins(CableEnd from, CableEnd to) const;
 
@@ -65,8 +66,10 @@ struct FabricRecord {
   std::string label(const Options& options, CableEnd end) const;
   std::string label(const Options& options, const Cable& cable) const;
 
-  /// Makes the link that a port has now, or the lack of one, the expected state.
-  void expect_as_found(CableEnd end);
+  /// The switch's port that a switch's port has a link to now, if any.
+  CableEnd switch_link_at(CableEnd end) const;
+  /// Makes a link, or without `far` the lack of one, the expected state. Both ports must be known.
+  void expect(CableEnd end, CableEnd far);
   void forget(Guid port_guid);
 
   std::string to_text() const;

@@ -3,7 +3,8 @@
 //     weft-fabric 1
 //     switch|host PORT_GUID NODE_GUID PORTS AWAY_SINCE DESCRIPTION_IN_HEX
 //     up|down|expected GUID PORT GUID PORT
-//     history GUID PORT GUID PORT DOWN_SINCE ACCEPTED_MBPS IS_PLACE_ACCEPTED
+//     history GUID PORT GUID PORT DOWN_SINCE
+//     accepted GUID PORT GUID PORT IS_CABLING MBPS
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
@@ -61,11 +62,16 @@ class RecordReader {
   bool take_cable() {
     const CableEnd from{Guid{number(1)}, PortNum{number(2, 255)}};
     const CableEnd to{Guid{number(3)}, PortNum{number(4, 255)}};
+    if (words_[0] == "accepted") {
+      const Acceptance acceptance{to, static_cast<std::uint8_t>(number(5, UINT8_MAX)),
+                                  static_cast<std::uint32_t>(number(6, UINT32_MAX))};
+      return is_sound_ && record_.acceptances.emplace(from, acceptance).second;
+    }
     KnownPort* one = record_.find(from);
     KnownPort* other = record_.find(to);
     if (!is_sound_ || one == nullptr || other == nullptr) return false;
     if (words_[0] == "history") {
-      CableHistory history{time(5), {}, static_cast<std::uint32_t>(number(6)), number(7) != 0};
+      const CableHistory history{time(5)};
       if (is_sound_) record_.histories[Cable::between(from, to)] = history;
     } else if (words_[0] == "expected") {
       if (one->expected != CableEnd{} || other->expected != CableEnd{}) return false;
@@ -119,8 +125,11 @@ std::string FabricRecord::to_text() const {
   for (const auto& [cable, history] : histories) {
     if (find(cable.one) == nullptr || find(cable.other) == nullptr) continue;
     add("history", cable.one, cable.other, ' ');
-    fmt::format_to(out, "{} {} {:d}\n", stored_time(history.down_since), history.accepted_mbps,
-                   history.is_place_accepted);
+    fmt::format_to(out, "{}\n", stored_time(history.down_since));
+  }
+  for (const auto& [end, acceptance] : acceptances) {
+    add("accepted", end, acceptance.peer, ' ');
+    fmt::format_to(out, "{} {}\n", acceptance.is_cabling, acceptance.mbps);
   }
   return text;
 }

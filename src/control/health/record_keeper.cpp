@@ -51,7 +51,8 @@ std::vector<FabricEvent> RecordKeeper::follow(const SubnetViewPtr& view, WallTim
                        switches, std::ssize(record_.nodes) - switches),
            {});
   }
-  learn_new_links();
+  apply_acceptances();
+  if (sees_changes()) update_acceptances();
   before_.reset();
   changed_ = {};
   departed_.clear();
@@ -65,7 +66,8 @@ void RecordKeeper::start_from_record() {
   if (std::ranges::none_of(switches, [this](const auto& node) {
         return node && record_.nodes.contains(node->port_guid());
       })) {
-    record_ = {};
+    // The acceptances may be the master's, and those of another subnet apply to nothing.
+    record_ = {.acceptances = std::move(record_.acceptances)};
   }
   for (const auto& [guid, node] : record_.nodes) {
     if (!node.away_since) departed_[guid] = {};
@@ -254,28 +256,73 @@ void RecordKeeper::learn_new_links() {
     if (shape->forbids(record_.nodes.at(end.port_guid).place.index,
                        record_.nodes.at(port.peer.port_guid).place.index))
       return false;
-    record_.expect_as_found(end);
+    record_.expect(end, port.peer);
     return true;
   });
 }
 
 bool RecordKeeper::accept(const Finding& finding) {
+  const auto entry_for = [this](CableEnd end, CableEnd peer) -> Acceptance& {
+    Acceptance& entry = record_.acceptances[end];
+    return entry.peer == peer ? entry : entry = {peer};
+  };
+  for (const Guid guid : finding.switches) entry_for({guid}, {});
   bool has_changed = !finding.switches.empty();
-  for (const Guid guid : finding.switches) record_.forget(guid);
   for (const FindingKind kind : finding.kinds) {
-    if (kind == FindingKind::kErrors || kind == FindingKind::kFlapping) continue;
+    if (kind == FindingKind::kMissingSwitch || kind == FindingKind::kErrors ||
+        kind == FindingKind::kFlapping)
+      continue;
     has_changed = true;
     for (const Cable& cable : finding.cables) {
-      if (kind == FindingKind::kSlow) {
-        const Node& node = *view_->topology->find(record_.nodes.at(cable.one.port_guid).place);
-        record_.histories[cable].accepted_mbps = mbps_at(node, cable.one.port);
-        continue;
+      for (const auto& [end, far] : {std::pair{cable.one, cable.other}, {cable.other, cable.one}}) {
+        if (kind == FindingKind::kSlow) {
+          const Node& node = *view_->topology->find(record_.nodes.at(end.port_guid).place);
+          entry_for(end, far).mbps = mbps_at(node, end.port);
+        } else if (record_.find(end) != nullptr) {
+          const CableEnd found = record_.switch_link_at(end);
+          entry_for(end, found).is_cabling = 1;
+          record_.expect(end, found);
+        }
       }
-      if (record_.joins(cable.one, cable.other)) record_.histories[cable].is_place_accepted = true;
-      for (const CableEnd end : {cable.one, cable.other}) record_.expect_as_found(end);
     }
   }
+  apply_acceptances();
   return has_changed;
+}
+
+void RecordKeeper::inherit(const Acceptances::Map& acceptances) {
+  record_.acceptances = acceptances;
+  if (view_) apply_acceptances();
+}
+
+// A standby does not see the fabric change, so what it inherits may apply only once it takes over.
+void RecordKeeper::apply_acceptances() {
+  for (const auto& [end, acceptance] : record_.acceptances) {
+    const KnownPort* port = record_.find(end);
+    if (port == nullptr) continue;
+    if (end.port == kManagementPort) {
+      if (record_.nodes.at(end.port_guid).away_since) record_.forget(end.port_guid);
+    } else if (acceptance.is_cabling != 0 && port->expected != acceptance.peer &&
+               (record_.switch_link_at(end) == acceptance.peer ||
+                (sees_changes() && record_.find(acceptance.peer) != nullptr))) {
+      record_.expect(end, acceptance.peer);
+    }
+  }
+  learn_new_links();
+}
+
+// A switch or link that has come back must be missed again the next time that it goes.
+void RecordKeeper::update_acceptances() {
+  std::erase_if(record_.acceptances, [this](const auto& entry) {
+    const KnownPort* port = record_.find(entry.first);
+    if (entry.first.port == kManagementPort) return port != nullptr;
+    return port == nullptr || (entry.second.is_cabling == 0 && port->peer != entry.second.peer);
+  });
+  for (auto& [end, acceptance] : record_.acceptances) {
+    const KnownPort* port = record_.find(end);
+    if (acceptance.is_cabling != 0 && port != nullptr && port->expected != acceptance.peer)
+      acceptance = {port->expected, 1};
+  }
 }
 
 void RecordKeeper::forget_old(WallTime now) {
@@ -296,8 +343,7 @@ void RecordKeeper::forget_old(WallTime now) {
       return port != nullptr && (port->peer == to || port->expected == to);
     };
     return (!leads(cable.one, cable.other) && !leads(cable.other, cable.one)) ||
-           (!history.down_since && history.outages.empty() && history.accepted_mbps == 0 &&
-            !history.is_place_accepted);
+           (!history.down_since && history.outages.empty());
   });
 }
 

@@ -15,6 +15,8 @@ class RecordKeeper {
   std::vector<FabricEvent> follow(const SubnetViewPtr& view, WallTime now);
   /// Takes what the finding is about for normal. False for errors and flaps, which never are.
   bool accept(const Finding& finding);
+  /// The master's take the place of this manager's own.
+  void inherit(const Acceptances::Map& acceptances);
   void forget_old(WallTime now);
 
   const FabricRecord& record() const { return record_; }
@@ -33,6 +35,10 @@ class RecordKeeper {
   void report_arrival(Guid guid);
   bool take_place_of_missing_switch(Guid guid);
   void learn_new_links();
+  /// A standby's view stays as it first found the fabric.
+  bool sees_changes() const { return view_->is_master() || view_->options->election.observe; }
+  void apply_acceptances();
+  void update_acceptances();
   void report(std::string_view kind, std::string text, std::vector<CableEnd> ends);
 
   FabricRecord record_;

@@ -68,6 +68,15 @@ void FabricMonitor::on_view(const SubnetViewPtr& view) {
   if (!view_timer_->is_set()) view_timer_->fire_after(kViewDelay);
 }
 
+void FabricMonitor::on_acceptances(const Acceptances& mirrored) {
+  pass_on_views();
+  is_stale_ = true;
+  queue([mirrored, now = settings_.clock()](FabricKnowledge& knowledge) {
+    knowledge.evidence.now = now;
+    knowledge.inherit(mirrored);
+  });
+}
+
 void FabricMonitor::note_election(const SubnetView& view) {
   const auto state_in = [](const std::vector<SmInfo>& managers, Guid guid) {
     const auto found = std::ranges::find(
@@ -168,9 +177,12 @@ void FabricMonitor::run_next() {
         findings_.publish(knowledge_->findings);
         // Or a whole fabric's old readings would be kept beside the new.
         knowledge_->evidence.counters = LinkEvidence{}.counters;
-        return std::exchange(knowledge_->fresh_lines, {});
+        return std::pair{std::exchange(knowledge_->fresh_lines, {}),
+                         knowledge_->shared_acceptances()};
       },
-      [this](const std::string& lines) {
+      [this](const std::pair<std::string, Acceptances>& outcome) {
+        const std::string& lines = outcome.first;
+        manager_.share_acceptances(outcome.second);
         const Task done = std::move(jobs_.front().done);
         jobs_.pop_front();
         if (!jobs_.empty()) run_next();

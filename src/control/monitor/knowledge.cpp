@@ -70,6 +70,18 @@ void FabricKnowledge::follow(const SubnetViewPtr& next, WallTime time) {
   record_has_changed |= !happened.empty();
 }
 
+void FabricKnowledge::inherit(const Acceptances& acceptances) {
+  if (*acceptances == record().acceptances) return;
+  keeper.inherit(*acceptances);
+  record_has_changed = true;
+  note({evidence.now, "accept", "Took over what is accepted as normal from the master"});
+}
+
+const Acceptances& FabricKnowledge::shared_acceptances() {
+  if (*last_shared != record().acceptances) last_shared = record().acceptances;
+  return last_shared;
+}
+
 void FabricKnowledge::note(const FabricEvent& event) { fresh_lines += events.add(event); }
 
 void FabricKnowledge::reassess() {

@@ -20,11 +20,15 @@ struct FabricKnowledge {
   /// It blocks. What cannot be read is begun afresh, with a warning.
   void read(const std::string& folder);
   void follow(const SubnetViewPtr& next, WallTime time);
+  void inherit(const Acceptances& acceptances);
   void note(const FabricEvent& event);
   /// Renews `findings` from the view and `evidence`.
   void reassess();
   /// `everything` is for after a write that failed.
   Unstored take_unstored(bool everything);
+
+  /// The same object as the last time, unless they have changed.
+  const Acceptances& shared_acceptances();
 
   const FabricRecord& record() const { return keeper.record(); }
   /// Null until the fabric has been read.
@@ -32,6 +36,7 @@ struct FabricKnowledge {
 
   RecordKeeper keeper;
   bool record_has_changed = false;
+  Acceptances last_shared;
   EventLog events;
   /// Events that followers have yet to hear of.
   std::string fresh_lines;

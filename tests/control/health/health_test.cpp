@@ -120,6 +120,41 @@ TEST_F(Health, ProblemsAcceptancesAndEventsOutliveARestart) {
   EXPECT_TRUE(holds(lines[1], "sw0001") && holds(lines[1], "sw0008")) << lines[1];
 }
 
+TEST_F(Health, AStandbyInheritsWhatWasAcceptedAndMissesWhatCameBackAndWentAgain) {
+  fabric.set_speed(fabric.at("host00013"), model::Speed::kSdr);
+  Options first;
+  first.election.priority = 9;
+  start(first);
+  ControlRig standby{*this, "host00030"};
+  standby.start();
+  EXPECT_EQ(standby.problems().size(), 1U);
+
+  const model::PortId one = fabric.at("sw0001[5]"), other = fabric.at("sw0002[6]");
+  const model::PortId one_far = *fabric.peer(one), other_far = *fabric.peer(other);
+  fabric.plug(one, other_far);
+  fabric.plug(other, one_far);
+  for (const char* leaf : {"sw0004", "sw0005"}) fabric.power_off(fabric.at(leaf).device);
+  for (const char* port : {"sw0003[7]", "sw0006[7]"}) fabric.unplug(fabric.at(port));
+  settle();
+  EXPECT_EQ(ask("accept")["accepted"].size(), 6U);
+  settle();
+  EXPECT_EQ(standby.problems(), Words{});
+
+  fabric.power_on(fabric.at("sw0005").device);
+  fabric.replug(fabric.at("sw0006[7]"));
+  settle();
+  fabric.power_off(fabric.at("sw0005").device);
+  fabric.unplug(fabric.at("sw0006[7]"));
+  settle();
+  EXPECT_EQ(problems().size(), 2U);
+  sm->kill();
+  ASSERT_TRUE(standby.sm->becomes(SmState::kMaster, 10s));
+  standby.settle();
+  const Words open = standby.problems();
+  ASSERT_EQ(open.size(), 2U) << Json(open);
+  EXPECT_TRUE(holds(open[0], "sw0005") && holds(open[1], "sw0006")) << Json(open);
+}
+
 TEST_F(Health, TheFirstStoredFormatsOpenAndDamageCostsOnlyItsLines) {
   const auto scratch = *harness::ScratchFolder::create();
   folder = scratch->path();
@@ -132,7 +167,8 @@ switch 0x99 0x99 many
 down 0x77 1 0x89 1
 down 0x89 1 0x77 1
 expected 0x77 5 {0} 12
-history 0x77 5 {0} 12 1700000000 0 0
+history 0x77 5 {0} 12 1700000000
+accepted 0x66 0 0x0 0 0 0
 up 0x77 200 0x1234 1
 )",
                                                         spine)));
