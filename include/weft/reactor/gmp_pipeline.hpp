@@ -43,7 +43,7 @@ class GmpPipeline {
   using RequestHandler = std::function<void(const Mad&, const MadAddress&)>;
 
   /// GMPs in flight. One whose first attempt has timed out no longer counts.
-  static constexpr std::uint32_t kWindow = 32;
+  static constexpr std::uint32_t kWindow = 64;
 
   /// While `must_wait` holds, nothing new is sent; call `pump` when that may have ended.
   GmpPipeline(EventLoop& loop, MadPort& port, std::function<bool()> must_wait);
