@@ -21,6 +21,8 @@ struct InstalledLft {
   /// It is slow or silent. The waves leave out its writes, and those that would have to wait for
   /// them.
   bool lagging = false;
+  /// It has lagged for so long that only writes which could close a forwarding loop wait for it.
+  bool overdue = false;
 };
 
 struct BlockWrite {
@@ -42,6 +44,8 @@ struct WritePlan {
   std::vector<Lft> tables;
   /// The switches that do not reach their table because of one that lags, in rising order.
   std::vector<SwitchIndex> withheld;
+  /// The switches that must be given their whole table first, in rising order.
+  std::vector<SwitchIndex> idle;
 };
 
 /// Orders the writes from `installed` (by switch index) to `routes`, so that no forwarding loop

@@ -14,6 +14,8 @@ namespace {
 constexpr SwitchIndex kEndOfPath = 0xFFFFFFFF;
 /// For this many waves a block waits until it can be written whole, if others can go meanwhile.
 constexpr std::size_t kPatientWaves = 6;
+/// A plan for over a quarter of all blocks, and more than this, mends the broken paths first.
+constexpr std::size_t kBlocksOfALongPlan = 1024;
 
 struct StaleBlock {
   std::uint16_t index;
@@ -41,16 +43,20 @@ class WritePlanner {
         switches_{wanted.topology->switches},
         slots_(switches_.size()) {}
 
-  void plan_block(std::span<const StaleBlock> stale) {
+  void plan_block(std::span<const StaleBlock> stale, bool mends_first) {
     index_ = stale.front().index;
     open_.clear();
     for (const StaleBlock& block : stale) open(block.at);
     if (ports_.any_link_inactive()) disarm();
 
+    if (mends_first) mend_broken_paths();
     for (std::size_t wave = 0; !open_.empty(); ++wave) plan_wave(wave);
   }
 
-  WritePlan finish() && { return std::move(plan_); }
+  WritePlan finish() && {
+    plan_.waves.insert(plan_.waves.begin(), mending_.begin(), mending_.end());
+    return std::move(plan_);
+  }
 
  private:
   /// One switch's part in the block that is being planned.
@@ -62,6 +68,8 @@ class WritePlanner {
     LidMask clear = 0;
     /// The old path from here has been examined.
     LidMask walked = 0;
+    /// On the new path of an entry whose old path is broken.
+    LidMask urgent = 0;
     bool unknown = false;
     bool write_early = false;
     /// What the switch holds. It counts only where `pending` is set.
@@ -76,7 +84,7 @@ class WritePlanner {
     Slot& found = slots_[at];
     if (std::exchange(found.index, index_) != index_) {
       found.wanted = &wanted_.lfts[at].block(index_);
-      found.pending = found.clear = found.walked = 0;
+      found.pending = found.clear = found.walked = found.urgent = 0;
       found.unknown = found.write_early = false;
     }
     return found;
@@ -248,19 +256,69 @@ class WritePlanner {
     return demand == Demand::kWholeBlocks && ready != slots_[at].pending ? 0 : ready;
   }
 
-  void plan_wave(std::size_t wave) {
+  bool is_dead_end(SwitchIndex at, std::size_t port) const {
+    const std::vector<Port>& ports = switches_[at]->ports;
+    return port != 0 && port < ports.size() && !ports[port].peer;
+  }
+
+  void mark_if_broken(SwitchIndex from, std::size_t column) {
+    SwitchIndex at = from;
+    for (std::size_t hop = 0; !is_dead_end(at, slot(at).in_force(column)); ++hop) {
+      at = beyond(at, slots_[at].in_force(column));
+      if (at == kEndOfPath || hop == slots_.size()) return;
+    }
+    for (at = from; at != kEndOfPath && (slot(at).urgent & lid_bit(column)) == 0;
+         at = beyond(at, (*slots_[at].wanted)[column])) {
+      slots_[at].urgent |= lid_bit(column);
+    }
+  }
+
+  /// Plans waves of their own for the writes that lost traffic waits for, by the usual rules.
+  void mend_broken_paths() {
+    LidMask cut = 0;
+    for (const SwitchIndex at : open_) {
+      const Slot& one = slots_[at];
+      for_each_set_bit(lids_differing(one.held, *one.wanted), [&](std::size_t column) {
+        if (is_dead_end(at, one.held[column])) cut |= lid_bit(column);
+      });
+    }
+    for (const SwitchIndex at : open_) {
+      for_each_set_bit(slots_[at].pending & cut,
+                       [&](std::size_t column) { mark_if_broken(at, column); });
+    }
+    for (std::size_t wave = 0; cut != 0; ++wave) {
+      begin_wave();
+      for (const SwitchIndex at : open_) {
+        const LidMask urgent = slots_[at].pending & slots_[at].urgent;
+        if (urgent == 0 || installed_[at].lagging) continue;
+        const LidMask ready = ready_entries(at, Demand::kAnyEntry);
+        if ((ready & urgent) != 0) ready_.emplace_back(at, ready);
+      }
+      if (ready_.empty()) return;
+      end_wave(mending_, wave);
+    }
+  }
+
+  void begin_wave() {
     ready_.clear();
     LidMask pending = contested_ = 0;
     for (const SwitchIndex at : open_) {
       contested_ |= pending & slots_[at].pending;
       pending |= slots_[at].pending;
     }
+  }
+
+  void plan_wave(std::size_t wave) {
+    begin_wave();
     const auto lags = [this](SwitchIndex at) { return installed_[at].lagging; };
     // The last two are needed only for entries that are off the order or that nobody owns.
     for (const Demand demand : {Demand::kWholeBlocks, Demand::kAnyEntry, Demand::kDespiteTurns,
                                 Demand::kDespiteCircles}) {
       if (demand == Demand::kWholeBlocks && wave >= kPatientWaves) continue;
-      if (demand == Demand::kDespiteTurns && std::ranges::any_of(open_, lags)) {
+      const auto forbids = [&](SwitchIndex at) {
+        return lags(at) && (demand == Demand::kDespiteCircles || !installed_[at].overdue);
+      };
+      if (demand >= Demand::kDespiteTurns && std::ranges::any_of(open_, forbids)) {
         plan_.withheld.insert(plan_.withheld.end(), open_.begin(), open_.end());
         return open_.clear();
       }
@@ -270,14 +328,18 @@ class WritePlanner {
       }
       if (!ready_.empty()) break;
     }
-    if (plan_.waves.size() <= wave) plan_.waves.emplace_back();
+    end_wave(plan_.waves, wave);
+  }
+
+  void end_wave(std::vector<Wave>& waves, std::size_t wave) {
+    if (waves.size() <= wave) waves.emplace_back();
     for (const auto& [at, ready] : ready_) {
       Slot& one = slots_[at];
       for (LidMask left = ready; left != 0; left &= left - 1) {
         const auto column = static_cast<std::size_t>(std::countr_zero(left));
         one.held[column] = (*one.wanted)[column];
       }
-      plan_.waves[wave].push_back({at, index_, one.held});
+      waves[wave].push_back({at, index_, one.held});
       one.unknown = false;
       one.pending &= ~ready;
     }
@@ -298,6 +360,7 @@ class WritePlanner {
   std::vector<SwitchIndex> open_;
   std::vector<SwitchIndex> trail_;
   std::vector<std::pair<SwitchIndex, LidMask>> ready_;
+  std::vector<Wave> mending_;
   WritePlan plan_;
 };
 
@@ -341,16 +404,19 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   ports.open_no_blind_paths(wanted.lfts, wanted.top_lid, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
   WritePlanner planner{wanted, installed, previous, network, ports};
+  const bool is_long = stale.size() > kBlocksOfALongPlan &&
+                       4 * stale.size() > installed.size() * blocks_up_to(wanted.top_lid);
   for (auto first = stale.begin(); first != stale.end();) {
     const auto end = std::find_if(first, stale.end(),
                                   [&](StaleBlock block) { return block.index != first->index; });
-    planner.plan_block({first, end});
+    planner.plan_block({first, end}, is_long);
     first = end;
   }
   WritePlan plan = std::move(planner).finish();
   plan.tables = std::move(wanted.lfts);
   for (SwitchIndex at = 0; at < installed.size(); ++at) {
-    if (installed[at].lagging && installed[at].idle) plan.withheld.push_back(at);
+    if (!installed[at].idle || !routes.topology->find(NodeRef::to_switch(at))) continue;
+    (installed[at].lagging ? plan.withheld : plan.idle).push_back(at);
   }
   std::ranges::sort(plan.withheld);
   plan.withheld.erase(std::unique(plan.withheld.begin(), plan.withheld.end()), plan.withheld.end());
