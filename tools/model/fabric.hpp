@@ -143,6 +143,8 @@ class Fabric {
   std::function<bool(const SmpEvent&, Mad& response)> on_response;
   /// The same for each MAD of another class than the SMPs', as it leaves its sender.
   std::function<bool(Mad&)> on_gmp;
+  /// A response has reached the program that was waiting for it at this end port.
+  std::function<void(PortId, const Mad&)> on_answer;
 
   // Finding things.
   const std::vector<Device>& devices() const { return devices_; }

@@ -214,6 +214,7 @@ bool Descriptor::take(const Packet& packet, const MadAddress& from) {
     }
     agent = send->second.agent;
     finish(send);
+    if (fabric_.on_answer) fabric_.on_answer(end_, packet.mad);
   } else {
     const auto owner = std::ranges::find_if(
         agents_, [&](const auto& entry) { return claims(entry.second.spec, packet.mad); });

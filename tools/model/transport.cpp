@@ -228,12 +228,18 @@ void Fabric::enqueue(PortId arrival, std::shared_ptr<Packet> packet) {
 }
 
 void Fabric::note_window(PortId end, PortId sender) {
+  // A program that has just started cannot know what the one before it had sent.
+  const auto program_of = [](const Packet& packet) {
+    return packet.mad.get(Mad::kTransactionId) >> 32;
+  };
+  const std::uint64_t program = program_of(*port(end).queued_smps.back());
   unsigned window = 0;
   for (const auto& held : port(end).queued_smps) {
     const AttributeId attribute = held->mad.get(Mad::kAttribute);
 
-    if (held->sender == sender && !held->is_copy && !held->is_response() &&
-        attribute != AttributeId::kNodeInfo && attribute != AttributeId::kSmInfo) {
+    if (held->sender == sender && program_of(*held) == program && !held->is_copy &&
+        !held->is_response() && attribute != AttributeId::kNodeInfo &&
+        attribute != AttributeId::kSmInfo) {
       ++window;
     }
   }

@@ -47,6 +47,7 @@ Invariants::Invariants(World& world) : world_{world} {
     return true;
   };
   world.fabric.on_set = [this](const model::SmpEvent& set) { check_set(set); };
+  world.fabric.on_answer = std::bind_front(&Invariants::note_answer, this);
   const std::uint64_t key = world.scenario.options.keys.m_key.value();
   if (key == 0) return;
   world.trace.on_log = [&world, hex = fmt::format("{:x}", key),
@@ -59,11 +60,12 @@ Invariants::Invariants(World& world) : world_{world} {
 Invariants::~Invariants() {
   world_.fabric.on_request = nullptr;
   world_.fabric.on_set = nullptr;
+  world_.fabric.on_answer = nullptr;
 }
 
 void Invariants::look_ahead(const model::SmpEvent& smp) {
   if (smp.is_set()) looping_before_ = looping_lids(smp);
-  std::set<PortId>& moved = world_.excuses.moved;
+  auto& moved = world_.excuses.moved[smp.sender];
   const unsigned hops = moved.empty() ? 0 : smp.request.get(Mad::kHopCount);
   PortId at = smp.sender;
   for (unsigned hop = 1; hop <= hops; ++hop) {
@@ -74,11 +76,25 @@ void Invariants::look_ahead(const model::SmpEvent& smp) {
     if (!far) return;
     at = *far;
     if (hop == hops && smp.attribute() == AttributeId::kNodeInfo) {
-      moved.erase(exit);
-      moved.erase(at);
-    } else if (smp.is_set() && moved.contains(exit)) {
-      world_.excuses.tampering = true;  // it went astray, and its sender cannot know yet
+      for (const auto move : {moved.find(exit), moved.find(at)}) {
+        if (move == moved.end() || move->second.known_since != TimePoint::max()) continue;
+        move->second.probes.insert(smp.request.get(Mad::kTransactionId));
+      }
+    } else if (moved.contains(exit) && smp.submitted <= moved[exit].known_since) {
+      // It went astray, and its sender cannot know yet, nor tell which port a probe looked through.
+      world_.excuses.tampering |= smp.is_set();
+      return;
     }
+  }
+}
+
+void Invariants::note_answer(PortId manager, const Mad& answer) {
+  if (answer.get(Mad::kAttribute) != AttributeId::kNodeInfo || answer.get(Mad::kModifier) != 0 ||
+      answer.get(Mad::kClassVersion) != 1 || answer.get(Mad::kDirectedStatus) != 0) {
+    return;
+  }
+  for (auto& [port, move] : world_.excuses.moved[manager]) {
+    if (move.probes.contains(answer.get(Mad::kTransactionId))) move = {{}, world_.fabric.now()};
   }
 }
 
@@ -138,9 +154,16 @@ void Invariants::check_lid(PortId end, bool goes_live) {
   }
   for (const auto& [other, lid] : first_lids_) {
     if (other == end || !lids_overlap(port, fabric.port(other))) continue;
-    // Otherwise it may be about to change, as the halves of a split are merged.
-    if (has_one_book || (goes_live && fabric.port(other).is_active() &&
-                         std::ranges::count(reachable_end_ports(fabric, end), other) != 0)) {
+    // Otherwise it may be about to change, as the halves of a split are merged. A link in Init may
+    // have come up this instant, so `check_joined_sides` judges what lies behind one.
+    const auto switch_of = [&](PortId at) {
+      return PortId{fabric.peer(at).value_or(at).device, 0};
+    };
+    const auto are_joined = [&, other = other] {
+      return fabric.peer(end) == other ||
+             live_side(fabric, switch_of(end)).contains(switch_of(other));
+    };
+    if (has_one_book || (goes_live && fabric.port(other).is_active() && are_joined())) {
       world_.fail(fmt::format("{} and {} share LID {}", fabric.label(end), fabric.label(other),
                               port.lid()));
     }

@@ -13,6 +13,7 @@ class Invariants {
 
  private:
   void look_ahead(const model::SmpEvent& smp);
+  void note_answer(model::PortId manager, const Mad& answer);
   void check_set(const model::SmpEvent& set);
   void check_writer(const model::SmpEvent& set);
   void check_lid(model::PortId end, bool goes_live);

@@ -174,7 +174,11 @@ void Storm::swap_cables() {
   world_.trace.say("{} moves to {}, and {} to {}", fabric_.label(one), fabric_.label(*other_far),
                    fabric_.label(other), fabric_.label(*one_far));
   world_.excuses.mistaken_identity = true;
-  world_.excuses.moved.insert({one, other, *one_far, *other_far});
+  for (const Seat& seat : world_.seats) {
+    for (const PortId end : {one, other, *one_far, *other_far}) {
+      world_.excuses.moved[seat.port][end] = {};
+    }
+  }
   fabric_.plug(one, *other_far);
   fabric_.plug(other, *one_far);
 }

@@ -12,6 +12,17 @@ namespace {
 
 constexpr std::size_t kLinesKept = 80;
 
+/// The exit ports of some LIDs, in groups of ten.
+std::string exits_in(std::span<const std::uint8_t> table) {
+  while (!table.empty() && table.back() == kNoPort.value()) table = table.first(table.size() - 1);
+  std::string text;
+  for (std::size_t lid = 0; lid < table.size(); ++lid) {
+    text += lid % 10 == 0 ? " " : ",";
+    if (table[lid] != kNoPort.value()) text += std::to_string(table[lid]);
+  }
+  return text;
+}
+
 class TraceSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   TraceSink(Trace& trace, model::Fabric& fabric) : trace_{trace}, fabric_{fabric} {}
@@ -47,6 +58,13 @@ Trace::Trace(model::Fabric& fabric, TraceLevel level)
       line += fmt::format(": LID {}, state {}", info.get(PortInfo::kLid),
                           static_cast<int>(info.state()));
     }
+    if (smp.attribute() == AttributeId::kLinearForwardingTable) {
+      line += ":" + exits_in(response.smp_data());
+    }
+    if (smp.attribute() == AttributeId::kMulticastForwardingTable) {
+      line +=
+          fmt::format(": first MLID to ports {:#b}", Bits{0, 16}.read(response.smp_data().data()));
+    }
     add("SMP", status == 0 ? line : fmt::format("{}, status {:#x}", line, status));
     return true;
   };
@@ -64,6 +82,25 @@ void Trace::add(std::string_view speaker, std::string_view text) {
   if (level_ != TraceLevel::kQuiet) return fmt::print("{}", line);
   if (lines_.size() == kLinesKept) lines_.pop_front();
   lines_.push_back(std::move(line));
+}
+
+void Trace::show_switches() {
+  if (level_ != TraceLevel::kSmps) return;
+  for (const model::DeviceId id : fabric_.switches()) {
+    const model::Device& device = fabric_.device(id);
+    std::string links;
+    for (model::PortId exit{id, 1}; exit.number <= device.port_count(); ++exit.number) {
+      const auto far = fabric_.peer(exit);
+      if (!far) continue;
+      links += fmt::format("; {} to {} LID {}{}", exit.number, fabric_.label(*far),
+                           fabric_.port(fabric_.end_port_of(*far)).lid(),
+                           fabric_.port(exit).is_active() ? "" : " inactive");
+    }
+    if (!device.mft.empty()) links += fmt::format("; first MLID to ports {:#b}", device.mft[0][0]);
+    say("{} has LID {}{}", fabric_.label({id, 0}), device.ports[0].lid(), links);
+    say("its LFT, with top {}:{}", device.switch_info.get(SwitchInfo::kLinearFdbTop),
+        exits_in(device.lft));
+  }
 }
 
 std::string Trace::tail() const {

@@ -35,6 +35,8 @@ class Trace {
   }
   void add(std::string_view speaker, std::string_view text);
 
+  /// With the SMPs: prints each switch's links and LFT.
+  void show_switches();
   /// Hears each line of Weft's log.
   std::function<void(std::string_view)> on_log;
 

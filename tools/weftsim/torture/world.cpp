@@ -120,7 +120,9 @@ void World::run_for(Duration span) {
 }
 
 void World::fail(std::string reason) {
-  if (!failure) failure = std::move(reason);
+  if (failure) return;
+  failure = std::move(reason);
+  trace.show_switches();
 }
 
 }  // namespace weft::sim

@@ -31,8 +31,14 @@ struct Excuses {
   bool tampering = false;
   /// A directed route may lead to another device than its sender thinks.
   bool mistaken_identity = false;
-  /// Ports whose cable leads elsewhere since a manager last looked through them.
-  std::set<model::PortId> moved;
+  struct Move {
+    /// The probes that have looked through the port since.
+    std::set<std::uint64_t> probes;
+    /// When the first answer to one of them arrived.
+    TimePoint known_since = TimePoint::max();
+  };
+  /// By a manager's port, and then by each port whose cable has been moved.
+  std::map<model::PortId, std::map<model::PortId, Move>> moved;
   /// Stored LIDs may have been lost.
   bool amnesia = false;
   /// Devices that have been slow, hung or refusing.
