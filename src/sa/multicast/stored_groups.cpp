@@ -79,6 +79,15 @@ bool GroupTable::restore(const SubnetViewPtr& view, const Registrations& stored)
   // A restart is how the operator makes a group take its new flags.
   if (!outdated_.empty()) {
     is_whole = false;
+    // Hosts copy the flags into the groups that they create, and could never join the old ones.
+    std::set<PartitionId> partitions;
+    const auto partition = [](const Group& group) {
+      return partition_of(group.record.get(McMemberRecord::kPKey));
+    };
+    for (const Gid gid : outdated_) partitions.insert(partition(*find(gid)));
+    for (const auto& [gid, group] : groups_) {
+      if (!group.predefined && partitions.contains(partition(group))) outdated_.insert(gid);
+    }
     for (const Gid gid : std::exchange(outdated_, {})) remove(gid);
     define_groups();
   }
