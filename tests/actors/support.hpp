@@ -24,10 +24,11 @@ class ActorTest : public testing::Test {
     for (const std::string& line : log_->last_formatted(40)) std::fputs(line.c_str(), stderr);
   }
 
-  std::size_t lines_with(std::string_view text) const {
+  std::size_t lines_with(std::string_view text, std::string_view and_text = "") const {
     const auto lines = log_->last_formatted();
-    return std::count_if(lines.begin(), lines.end(),
-                         [&](const std::string& line) { return line.find(text) != line.npos; });
+    return std::count_if(lines.begin(), lines.end(), [&](const std::string& line) {
+      return line.find(text) != line.npos && line.find(and_text) != line.npos;
+    });
   }
 
  private:

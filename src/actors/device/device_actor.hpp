@@ -69,6 +69,7 @@ class DeviceActor {
   VendorReader& vendor_reader() { return vendor_reader_; }
   PKeyTable& pkeys() { return pkeys_; }
   PortWriter& port_writer() { return port_writer_; }
+  const PortWriter& port_writer() const { return port_writer_; }
   /// Null if the device has no such table that others fill.
   virtual PushedTable* pushed_table(AttributeId attribute);
 

@@ -28,6 +28,8 @@ struct SubnetSettings {
   Lid manager_lid;
   LaneRange lanes;
   std::optional<Lid> multicast_top;
+  /// Lost traffic has waited long enough for the switches that lag.
+  bool repair_is_overdue = false;
 };
 
 /// A device actor's world. It reads what others own, and speaks to them only by events.

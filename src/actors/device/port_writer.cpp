@@ -1,8 +1,8 @@
 #include "actors/device/port_writer.hpp"
 
-#include "actors/device/device_actor.hpp"
 #include "actors/device/key_ring.hpp"
 #include "actors/device/port_settings.hpp"
+#include "actors/device/switch_actor.hpp"
 
 namespace weft {
 namespace {
@@ -21,6 +21,16 @@ bool is_live_under_another_lid(const Node& node) {
 }  // namespace
 
 void PortWriter::on_arrival() { wishes_.assign(device_.node().ports.size(), 0); }
+
+void PortWriter::on_recall() {
+  PortInfo& info = device_.edit_node().ports.front().info;
+  owes_reregister_ = info.get(PortInfo::kClientReregister);
+  info.set(PortInfo::kClientReregister, false);
+}
+
+bool PortWriter::owes_reregister() const {
+  return device_.ref().is_host() && asks_to_reregister(kAnnounce, device_.own_port());
+}
 
 void PortWriter::forget() {
   ignored_wishes_.clear();
@@ -203,6 +213,12 @@ bool PortWriter::compose(SmpTask task, Smp& smp) {
 
 void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
   const PortNum port{task.index};
+  // A cable that was moved just before it was armed shows only in its switch's flag. One that is
+  // moved later falls back to Init, and so cannot be activated.
+  if (task.operation == kArmSwitchLink && port != kManagementPort &&
+      PortInfo::from(smp.data).state() == PortState::kArmed) {
+    as_switch(&device_)->check_for_changes(Purpose::kWriting);
+  }
   if (reply.end == SmpReply::End::kRefused) {
     if (task.operation < kAnnounce)
       refusals_.note(task, smp, wishes_[device_.position(port)], reply.status);
@@ -219,6 +235,7 @@ void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
   }
   if (request.get(PortInfo::kClientReregister)) {
     owes_reregister_ = false;
+    device_.edit_node();
   } else if (task.operation != kAnnounce &&
              request.get(PortInfo::kMasterSmLid) != before.get(PortInfo::kMasterSmLid)) {
     owes_reregister_ = true;

@@ -15,6 +15,7 @@ class PortWriter final : public SmpHandler {
   void disable(PortNum port) { queue(Purpose::kReading, kDisable, port.value()); }
   /// The SA has dropped the port's registrations, though the port may have noticed nothing.
   void ask_to_reregister() { owes_reregister_ = true; }
+  bool owes_reregister() const;
   /// A sweep has read the port after it refused a Set.
   void on_read_back(PortNum port);
   void retry_refused() { refusals_.retry(); }
@@ -50,7 +51,7 @@ class PortWriter final : public SmpHandler {
   void complete(SmpTask task, const Smp& smp, const SmpReply& reply) override;
   void start(SweepStep step) override;
   void on_arrival() override;
-  void on_recall() override { owes_reregister_ = false; }
+  void on_recall() override;
   void forget() override;
 
   std::optional<PortState> state_to_request(Operation operation, PortNum port,

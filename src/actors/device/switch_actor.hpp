@@ -38,6 +38,7 @@ class SwitchActor final : public DeviceActor {
     lft_.recall(table, top);
     note_use();
   }
+  const EnforcementTables& enforcement() const { return enforcement_; }
   bool sends_multicast_through(PortNum port) const;
 
   /// Gets ready for a pass that routes LIDs up to `top`. It fails if its tables cannot hold, or

@@ -17,10 +17,7 @@ SwitchInfo sanitized_switch_info(const SmpData& data) {
 
 }  // namespace
 
-void SwitchInfoKeeper::on_arrival() {
-  has_read_ = is_recalled_ = false;
-  ports_due_ = PortsDue::kNone;
-}
+void SwitchInfoKeeper::on_arrival() { has_read_ = is_recalled_ = are_ports_due_ = false; }
 
 void SwitchInfoKeeper::on_recall() {
   has_read_ = is_recalled_ = true;
@@ -28,7 +25,7 @@ void SwitchInfoKeeper::on_recall() {
 }
 
 void SwitchInfoKeeper::read_with_all_ports(Purpose purpose) {
-  ports_due_ = PortsDue::kAll;
+  are_ports_due_ = true;
   check_for_changes(purpose);
 }
 
@@ -36,8 +33,7 @@ void SwitchInfoKeeper::read_with_all_ports(Purpose purpose) {
 // Init need not be: the Sets that activate them return their state.
 void SwitchInfoKeeper::take_charge() {
   if (!device_.node().switch_info.get(SwitchInfo::kPortStateChange)) return;
-  ports_due_ = std::max(ports_due_, PortsDue::kNotInInit);
-  queue(Purpose::kReading, kClearFlag);
+  queue(Purpose::kReading, kClearFirstFlag);
 }
 
 void SwitchInfoKeeper::write_top(Lid top) {
@@ -63,7 +59,7 @@ SwitchInfo SwitchInfoKeeper::wanted() const {
 bool SwitchInfoKeeper::compose(SmpTask task, Smp& smp) {
   if (task.operation == kRead) return compose_get(smp, AttributeId::kSwitchInfo);
   SwitchInfo request = wanted();
-  const bool clears = task.operation == kClearFlag;
+  const bool clears = task.operation != kWrite;
   if (!has_read_ || (!clears && request == device_.node().switch_info)) return false;
   request.set(SwitchInfo::kPortStateChange, clears);
   return compose_set(smp, AttributeId::kSwitchInfo, 0, request.bytes);
@@ -93,39 +89,41 @@ void SwitchInfoKeeper::take_reading(SmpTask task, const SwitchInfo& before,
       return read_with_all_ports(Purpose::kReading);
     }
   }
-  if (task.operation == kClearFlag) return read_due_ports(task.purpose);
+  // Each clearing may hide a change of its own, even if another has just had the ports read.
+  if (task.operation == kClearFirstFlag && !are_ports_due_) return read_ports_not_in_init();
+  if (task.operation != kRead) return read_all_ports(task.purpose);
 
   if (info.get(SwitchInfo::kLifeTime) != before.get(SwitchInfo::kLifeTime)) {
     device_.raise({DeviceEvent::Kind::kDrifted});
   }
-  if (!info.get(SwitchInfo::kPortStateChange)) device_.raise({DeviceEvent::Kind::kPortsUnchanged});
-  if (std::exchange(is_recalled_, false) && info.get(SwitchInfo::kPortStateChange)) {
-    ports_due_ = PortsDue::kAll;
-  }
-  if (!info.get(SwitchInfo::kPortStateChange) || !context().mastership.is_master()) {
-    return read_due_ports(task.purpose);
+  const bool has_changed = info.get(SwitchInfo::kPortStateChange);
+  if (!has_changed) device_.raise({DeviceEvent::Kind::kPortsUnchanged});
+  are_ports_due_ |= std::exchange(is_recalled_, false) && has_changed;
+  if (!has_changed || !context().mastership.is_master()) {
+    if (are_ports_due_) read_all_ports(task.purpose);
+    return;
   }
   // Clear first and read afterwards, or a change between the two would vanish.
-  ports_due_ = PortsDue::kAll;
   queue(Purpose::kReading, kClearFlag);
   if (!first_time) device_.raise({DeviceEvent::Kind::kPortsChanged});
 }
 
-void SwitchInfoKeeper::read_due_ports(Purpose purpose) {
+void SwitchInfoKeeper::read_all_ports(Purpose purpose) {
+  are_ports_due_ = false;
+  // Port 0 says how to ask about the others, so the first time they wait for it.
   const Node& node = device_.node();
-  const PortInfo& port_0 = node.end_port().info;
-  const PortsDue due = std::exchange(ports_due_, PortsDue::kNone);
-  if (due == PortsDue::kNotInInit) {
-    // Only a LID that has vanished would show a reboot.
-    if (port_0.get(PortInfo::kLid) != kNoLid) device_.read_port(kManagementPort, purpose);
-    device_.for_each_cabled_port([&](PortNum number, const Port& port) {
-      if (port.info.state() != PortState::kInit) device_.read_port(number, purpose);
-    });
-  } else if (due == PortsDue::kAll) {
-    // Port 0 says how to ask about the others, so the first time they wait for it.
-    const bool knows_port_0 = port_0.state() != PortState::kNoChange;
-    device_.port_reader().read(kManagementPort, purpose, knows_port_0 ? node.ports.size() : 1);
+  const bool knows_port_0 = node.end_port().info.state() != PortState::kNoChange;
+  device_.port_reader().read(kManagementPort, purpose, knows_port_0 ? node.ports.size() : 1);
+}
+
+void SwitchInfoKeeper::read_ports_not_in_init() {
+  // Only a LID that has vanished would show a reboot.
+  if (device_.node().end_port().info.get(PortInfo::kLid) != kNoLid) {
+    device_.read_port(kManagementPort);
   }
+  device_.for_each_cabled_port([this](PortNum number, const Port& port) {
+    if (port.info.state() != PortState::kInit) device_.read_port(number);
+  });
 }
 
 }  // namespace weft

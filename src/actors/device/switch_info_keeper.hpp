@@ -21,9 +21,7 @@ class SwitchInfoKeeper final : public SmpHandler {
   void write_multicast_top() { queue(Purpose::kMulticast, kWrite); }
 
  private:
-  enum Operation : std::uint8_t { kRead, kClearFlag, kWrite };
-  /// The ports to read once PortStateChange is clear.
-  enum class PortsDue : std::uint8_t { kNone, kNotInInit, kAll };
+  enum Operation : std::uint8_t { kRead, kClearFlag, kClearFirstFlag, kWrite };
 
   bool compose(SmpTask task, Smp& smp) override;
   void complete(SmpTask task, const Smp& smp, const SmpReply& reply) override;
@@ -31,13 +29,15 @@ class SwitchInfoKeeper final : public SmpHandler {
   void on_recall() override;
   SwitchInfo wanted() const;
   void take_reading(SmpTask task, const SwitchInfo& before, const SwitchInfo& info);
-  void read_due_ports(Purpose purpose);
+  void read_all_ports(Purpose purpose);
+  void read_ports_not_in_init();
 
   Lid top_;
   bool has_read_ = false;
   /// Its ports are as a stored state has them, which a raised flag overrules.
   bool is_recalled_ = false;
-  PortsDue ports_due_ = PortsDue::kNone;
+  /// The next Get is followed by the ports, whatever it shows.
+  bool are_ports_due_ = false;
 };
 
 }  // namespace weft

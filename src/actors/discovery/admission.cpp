@@ -22,7 +22,9 @@ class Admission {
 
   bool strands_traffic() const {
     bool strands = root_ != nullptr && root_->is_idle();
-    if (reached_.empty()) return strands;
+    // Activating a link may need any switch, and the rest of the repair must not wait for one that
+    // lags.
+    if (reached_.empty() || inventory_.has_lagging_switch()) return strands;
     inventory_.for_each_switch([&](const SwitchActor& each) {
       if (reached_[each.ref().index] || !accepts(each)) return;
       strands |= std::ranges::any_of(each.node().ports, [](const Port& port) {

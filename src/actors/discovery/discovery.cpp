@@ -59,8 +59,6 @@ void Discovery::stop() {
   waiting_.clear();
   quarantined_.clear();
   twins_.clear();
-  distrusted_.clear();
-  distrusted_since_retry_.clear();
 }
 
 void Discovery::on_event(DeviceActor& device, const DeviceEvent& event) {
@@ -93,8 +91,9 @@ void Discovery::on_port_state(DeviceActor& device, PortNum port, PortState befor
   }
   const auto wait = waiting_.find({device.ref(), port});
   if (wait != waiting_.end() && wait->second.reason == Reason::kHeld) {
-    damping_.note_loss(wait->second.link, device, port);
-    waiting_.erase(wait->second.far);
+    const PortRef far = wait->second.far;
+    damping_.note_loss(device, port, *inventory_.find_even_if_absent(far.first), far.second);
+    waiting_.erase(far);
   }
   end_wait(device, port);
   inventory_.set_identified(device, port, false);
@@ -132,8 +131,9 @@ void Discovery::on_reads_done(DeviceActor& device) {
 
 void Discovery::on_departure(const DeviceActor& device) {
   device.for_each_cabled_port([&](PortNum number, const Port&) { end_wait(device, number); });
-  twins_.erase(device.ref());
-  distrusted_.erase(device.ref());
+  if (const auto twin = twins_.find(device.guid()); twin != twins_.end()) {
+    twin->second.is_suspect = twin->second.was_read_afresh = false;
+  }
   if (!quarantined_.contains(device.guid()))
     context_.problems.resolve({Topic::kDevice, device.guid()});
   has_lost_switches_ |= device.ref().is_switch();
@@ -142,7 +142,9 @@ void Discovery::on_departure(const DeviceActor& device) {
 void Discovery::end_wait(const DeviceActor& device, PortNum port) {
   const auto wait = waiting_.extract({device.ref(), port});
   if (!wait) return;
-  if (waiting_.empty()) distrusted_.clear();
+  if (waiting_.empty()) {
+    for (auto& [guid, twin] : twins_) twin.was_read_afresh = false;
+  }
   context_.problems.resolve({Topic::kNeighbour, device.guid(), port});
   // A quarantined device that has been unplugged is no longer a problem.
   const Guid guid = wait.mapped().quarantined;
@@ -245,7 +247,9 @@ void Discovery::on_known_neighbour(DeviceActor& from, PortNum port, DeviceActor&
   const PortNum arrival = info.get(NodeInfo::kLocalPort);
   const bool fits = is_port_of(info, known);
   if (fits && known.port_reader().is_mute(arrival)) return reject(from, port, Reason::kRejected);
-  if (!fits || twins_.contains(known.ref()) || known.node().port(arrival).peer ||
+  const auto twin = twins_.find(known.guid());
+  if (!fits || (twin != twins_.end() && twin->second.is_suspect) ||
+      known.node().port(arrival).peer ||
       known.node().port(arrival).info.state() == PortState::kDown ||
       (&known == &from && arrival == port)) {
     return dispute(from, port, known, arrival);
@@ -287,7 +291,7 @@ bool Discovery::holds(DeviceActor& from, PortNum port, DeviceActor& peer, PortNu
   TimePoint until = context_.loop.now() + hold;
   if (hold > Duration::zero()) until += kReleasePeriod - until.time_since_epoch() % kReleasePeriod;
   for (const auto& [end, other] : {std::pair{near, far}, std::pair{far, near}}) {
-    waiting_[end] = {Reason::kHeld, true, 0, {}, link, other, until};
+    waiting_[end] = {Reason::kHeld, true, 0, {}, other, until};
   }
   inventory_.set_probe(peer, peer_port, 0);
   next_due_ = std::min(next_due_, until);
@@ -307,12 +311,11 @@ void Discovery::dispute(DeviceActor& from, PortNum port, DeviceActor& known, Por
                              port, from.label(), known.label()));
     reject(from, port, Reason::kDuplicate);
     if (!known.ref().is_switch()) return;
-    twins_.insert(known.ref());
-    if (!distrusted_.contains(known.ref()) && distrusted_since_retry_.insert(known.guid()).second) {
-      distrusted_.insert(known.ref());
-      distrust(known);
-    }
-    return;
+    Twin& twin = twins_[known.guid()];
+    twin.is_suspect = true;
+    if (twin.was_read_afresh || std::exchange(twin.was_distrusted_since_retry, true)) return;
+    twin.was_read_afresh = true;
+    return distrust(known);
   }
   wait.reason = Reason::kDisputed;
   wait.is_left_alone = has_disputes_ = true;
@@ -374,8 +377,8 @@ void Discovery::retry(Reason reason, Purpose purpose) {
   if (reason == Reason::kRejected) quarantined_.clear();
   // Otherwise a link between two former twins would never be believed.
   if (reason == Reason::kDuplicate) {
-    twins_.clear();
-    distrusted_since_retry_.clear();
+    std::erase_if(twins_, [](const auto& entry) { return !entry.second.was_read_afresh; });
+    for (auto& [guid, twin] : twins_) twin = {.was_read_afresh = true};
   }
   for (auto& [port, wait] : waiting_) {
     if (wait.reason != reason) continue;

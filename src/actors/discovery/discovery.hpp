@@ -39,6 +39,16 @@ class Discovery {
   void retry(Wait::Reason reason, Purpose purpose);
 
  private:
+  /// What is known of a switch whose GUID another has too.
+  struct Twin {
+    /// Only links found from its own side are believed.
+    bool is_suspect = false;
+    /// Its links have been found afresh, which a retry that meets the same twin need not repeat.
+    bool was_read_afresh = false;
+    /// Outlasts a departure, since distrusting one twin can cut off another, and so on in a circle.
+    bool was_distrusted_since_retry = false;
+  };
+
   void on_event(DeviceActor& device, const DeviceEvent& event);
   void on_port_state(DeviceActor& device, PortNum port, PortState before);
   void on_ports_changed(DeviceActor& device);
@@ -70,12 +80,7 @@ class Discovery {
   bool has_disputes_ = false;
   bool has_lost_switches_ = false;
   std::set<Guid> quarantined_;
-  /// Another switch has its GUID, so only links found from its own side are believed.
-  std::set<NodeRef> twins_;
-  /// Its links have been found afresh once, which a retry that meets the same twin need not repeat.
-  std::set<NodeRef> distrusted_;
-  /// Outlasts a departure, since distrusting one twin can cut off another, and so on in a circle.
-  std::set<Guid> distrusted_since_retry_;
+  std::map<Guid, Twin> twins_;
 };
 
 }  // namespace weft

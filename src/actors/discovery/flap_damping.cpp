@@ -21,7 +21,9 @@ constexpr Duration kRebootSpan = 1s;
 
 }  // namespace
 
-void FlapDamping::note_loss(const Link& link, const DeviceActor& device, PortNum port) {
+void FlapDamping::note_loss(const DeviceActor& one, PortNum port, const DeviceActor& other,
+                            PortNum other_port) {
+  const Link link = link_between(one, port, other, other_port);
   const TimePoint now = loop_.now();
   for (const CableEnd& end : {link.first, link.second}) {
     const auto reboot = reboots_.find(end.port_guid);
@@ -36,12 +38,9 @@ void FlapDamping::note_loss(const Link& link, const DeviceActor& device, PortNum
   history.damped_until = now + penalty;
   history.is_new = false;
   if (doublings <= kFlapPenaltyDoublings) {
-    const CableEnd far = link.first == CableEnd{device.guid(), port} ? link.second : link.first;
-    const DeviceActor* peer = device.peer(port);
     spdlog::warn(
         "The link from {} port {} to {} port {} is flapping; routes will avoid it for {} s",
-        device.label(), port, peer ? peer->label() : fmt::format("{}", far.port_guid), far.port,
-        penalty.count());
+        one.label(), port, other.label(), other_port, penalty.count());
   }
 }
 

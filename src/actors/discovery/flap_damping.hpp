@@ -28,8 +28,8 @@ class FlapDamping {
 
   explicit FlapDamping(const EventLoop& loop) : loop_{loop} {}
 
-  /// `device` and `port` name it in the log.
-  void note_loss(const Link& link, const DeviceActor& device, PortNum port);
+  void note_loss(const DeviceActor& one, PortNum port, const DeviceActor& other,
+                 PortNum other_port);
   void note_new(const Link& link);
   /// A switch that rebooted or lost power took its links with it, which is no fault of theirs.
   void note_reboot(Guid switch_guid);

@@ -101,14 +101,16 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
   const bool is_bounce = policy_.is_cleared_for_bounce({device.ref(), port}) ||
                          policy_.is_cleared_for_bounce({near.peer, near.peer_port});
   if (is_news && !is_bounce && device.ref().is_switch() && peer.ref().is_switch()) {
-    policy_.damping().note_loss(FlapDamping::link_between(device, port, peer, near.peer_port),
-                                device, port);
+    policy_.damping().note_loss(device, port, peer, near.peer_port);
   }
   inventory_.set_identified(device, port, false);
   inventory_.set_identified(peer, near.peer_port, false);
   if (near.info.state() > PortState::kDown) {
     inventory_.mark_unconfigured(device);
-    agenda_.note(inventory_.is_in_use(device, port) ? Change::kGrowth : Change::kMinor);
+    // Activating the link again may need a switch that lags.
+    const Change change = inventory_.has_lagging_switch() ? Change::kLoss : Change::kBounce;
+    if (inventory_.is_in_use(device, port)) agenda_.note(change);
+    agenda_.note(Change::kMinor);
   }
   findings_.lost_ends.insert({{device.ref(), port}, {near.peer, near.peer_port}});
   if (announcing_ && findings_.first.empty()) {
@@ -118,8 +120,8 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
   for (SwitchActor* end : {as_switch(&device), as_switch(&peer)}) {
     if (end != nullptr && !end->is_reading()) end->check_for_changes(Purpose::kReading);
   }
+  if (can_probe_from(peer)) peer.read_port(near.peer_port);
   if (!peer.ref().is_switch()) return;
-  peer.read_port(near.peer_port);
   // A switch that loses two links at once is probably gone, and its neighbours can say so sooner
   // than its silence will.
   if (++links_lost_[peer.ref()] == 2) ask_neighbours(peer);

@@ -109,10 +109,24 @@ void Prober::on_smp_end(const Smp& smp, const SmpReply& reply) {
   conclude(probe, reply, smp.m_key);
 }
 
+// It proves nothing, but may be the only sign that a cable which carries SMPs has been moved.
+void Prober::take_outdated_answer(const Probe& probe, const NodeInfo& info) {
+  DeviceActor* named = as_switch(inventory_.find(info.get(NodeInfo::kPortGuid)));
+  const PortNum arrival = info.get(NodeInfo::kLocalPort);
+  // Two links that doubted each other anew would never be probed to the end.
+  if (named == nullptr || !named->has_port(arrival) || !named->cable(arrival).identified) return;
+  const Port& port = named->node().port(arrival);
+  if (PortRef{port.peer, port.peer_port} != PortRef{probe.from, probe.port}) {
+    named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
+  }
+}
+
 void Prober::conclude(const Probe& probe, const SmpReply& reply, SecretKey key) {
   DeviceActor* from = asker(probe);
   if (from != nullptr) inventory_.set_probe(*from, probe.port, 0);
-  if (from == nullptr && probe.from) return;
+  if (from == nullptr && probe.from) {
+    return reply.answered() ? take_outdated_answer(probe, NodeInfo::from(reply.data)) : void();
+  }
   context_.events.handle([&] { report_(from, probe.port, reply, key); });
 }
 

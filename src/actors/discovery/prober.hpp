@@ -38,6 +38,7 @@ class Prober final : public SmpSource {
   std::optional<DrPath> path_now(const Smp& smp) const override;
   void on_smp_end(const Smp& smp, const SmpReply& reply) override;
   void add(const Probe& probe);
+  void take_outdated_answer(const Probe& probe, const NodeInfo& info);
   void conclude(const Probe& probe, const SmpReply& reply, SecretKey key);
   /// Null if the question has been answered or has changed since it was asked.
   DeviceActor* asker(const Probe& probe) const;

@@ -18,8 +18,14 @@ std::shared_ptr<const Node> Snapshots::copy_of(const DeviceActor& device) const 
   auto node = std::make_shared<Node>(device.node());
   // Readers take an empty table for the default key. A port whose keys are unknown has none.
   if (node->end_port().pkeys.empty()) node->ports.front().pkeys.resize(1);
+  // The next master must know of a host that has not yet been told to register again, and takes
+  // the keys that it inherits to be in force.
+  node->ports.front().info.set(PortInfo::kClientReregister, device.port_writer().owes_reregister());
+  const SwitchActor* each = inventory_.find_switch(device.ref());
+  const bool lacks_keys = each != nullptr && !each->enforcement().is_confirmed();
   for (std::size_t at = 0; at < node->ports.size(); ++at) {
     Port& port = node->ports[at];
+    if (lacks_keys && at > 0) port.pkeys.clear();
     const bool is_admitted = device.standing().cables[at].admitted;
     if (port.peer && !is_admitted) port = {.info = port.info};
     port.operational_vls = device.usable_lanes(node->number_of(at));

@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "actors/discovery/flap_damping.hpp"
-
 namespace weft {
 
 /// Why a port that is up has no link in the inventory.
@@ -28,7 +26,6 @@ struct Wait {
   std::uint8_t disputes = 0;
   /// The quarantined device behind it, if that is known.
   Guid quarantined;
-  FlapDamping::Link link;
   PortRef far;
   TimePoint until;
 };

@@ -73,6 +73,7 @@ void ElectionActor::ask(DeviceActor& rival, Purpose purpose) {
     if (leader_ == rival.guid()) stand_down();
     return;
   }
+  has_met_rival_ = true;
   rival.queries().ask({purpose, Method::kGet, AttributeId::kSmInfo, 0,
                        sm_info_for(rival.guid(), Method::kGet),
                        std::bind_front(&ElectionActor::on_sm_info, this)});
@@ -123,6 +124,7 @@ void ElectionActor::enter(Role role) {
 
 void ElectionActor::rediscover_as(Role role) {
   enter(role);
+  has_met_rival_ = false;
   mastership_.end_term();
   hooks_.rediscover();
 }

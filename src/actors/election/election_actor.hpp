@@ -24,6 +24,8 @@ class ElectionActor {
   SmState state() const { return mastership_.state(); }
   /// Another manager has had the fabric, so what its ports hold outranks what this one stored.
   bool has_followed() const { return has_followed_; }
+  /// In this term, though that manager may have ended since.
+  bool has_met_rival() const { return has_met_rival_ || !rivals_.empty(); }
   std::vector<SmInfo> managers() const;
   /// The LID of the last master that it saw, if that showed itself to be Weft.
   std::vector<Lid> weft_predecessors() const { return weft_predecessors_; }
@@ -112,6 +114,7 @@ class ElectionActor {
   /// Those whose questions have made a discovering manager wait, which each may do once.
   std::set<Guid> askers_;
   bool has_followed_ = false;
+  bool has_met_rival_ = false;
   TimePoint next_handover_;
   std::uint32_t missed_polls_ = 0;
   std::uint32_t polls_ = 0;

@@ -15,6 +15,10 @@ bool awaits_sweep(const DeviceActor& device) {
          (device.standing().unconfigured && !device.port_reader().has_mute_ports());
 }
 
+bool is_coming_up(const Port& port) {
+  return port.info.state() == PortState::kInit || port.info.state() == PortState::kArmed;
+}
+
 void audit_if_possible(DeviceActor& device) {
   if (device.standing().complete && !awaits_sweep(device)) device.audit();
 }
@@ -69,10 +73,19 @@ void PeriodicSweeper::take_charge(bool had_company, Duration discovery_took) {
 void PeriodicSweeper::take_charge_of(DeviceActor& device) {
   SwitchActor* each = as_switch(&device);
   if (each == nullptr) return;
-  each->switch_info().take_charge();
-  each->review_table();
+  // Another manager may have brought it up since it was read, and a Set would lower its top.
+  const bool is_in_doubt = doubts_ports_ && each->lft().is_unread();
+  if (!is_in_doubt) {
+    each->switch_info().take_charge();
+    each->review_table();
+  } else if (std::ranges::any_of(each->node().ports, is_coming_up)) {
+    each->read_everything(Purpose::kReading);
+  } else {
+    each->check_for_changes(Purpose::kReading);
+  }
   // The flag that is about to be cleared may hide a move since the ports were probed.
-  if (doubts_inactive_links_ && each->node().switch_info.get(SwitchInfo::kPortStateChange)) {
+  if (is_in_doubt ||
+      (doubts_inactive_links_ && each->node().switch_info.get(SwitchInfo::kPortStateChange))) {
     each->raise({DeviceEvent::Kind::kPortsChanged});
   }
   if (each->is_reading()) inventory_.set_complete(device, false);

@@ -23,6 +23,9 @@ enum class Change : std::uint8_t {
   kMinor,
   /// There are new ways between switches, or new LIDs. Only a repair goes on regardless.
   kGrowth,
+  /// A link in use is back in Init. Activating it is the quickest cure, but if that sweep is
+  /// interrupted a repair goes first.
+  kBounce,
   /// Traffic is being lost. A repair goes on, since losing a link cannot make its writes unsafe.
   kLoss,
 };
@@ -39,7 +42,8 @@ class Agenda {
     last_change_ = loop_.now();
     ++serial_;
     if (change == Change::kLoss) last_loss_ = last_change_;
-    if (change == Change::kGrowth) last_growth_ = last_change_;
+    if (change == Change::kGrowth || change == Change::kBounce) last_growth_ = last_change_;
+    has_bounce_ |= change == Change::kBounce;
     make_due(change == Change::kLoss ? repair_due_ : sweep_due_);
     if (change != Change::kMinor && (running_ != Scope::kRepair || is_long_)) interrupt();
     on_change_();
@@ -55,6 +59,7 @@ class Agenda {
   void begin(Scope scope) {
     end();
     running_ = scope;
+    mends_a_loss_ = std::exchange(has_bounce_, false) || repair_due_;
     repair_due_.reset();
     if (scope != Scope::kRepair) sweep_due_.reset();
   }
@@ -63,12 +68,14 @@ class Agenda {
   /// Stops the writes at once. What the sweep was for is due again.
   void interrupt() {
     if (!running_) return;
-    make_due(running_ == Scope::kRepair ? repair_due_ : sweep_due_);
+    if (mends_a_loss_) make_due(repair_due_);
+    if (running_ != Scope::kRepair) make_due(sweep_due_);
     end();
     on_change_();
   }
   void end() {
     running_.reset();
+    mends_a_loss_ = false;
     is_long_ = false;
     ++write_epoch_;
     ++serial_;
@@ -81,6 +88,8 @@ class Agenda {
   }
 
   std::optional<Scope> running() const { return running_; }
+  /// The sweep under way is a repair, or stands in for one.
+  bool mends_a_loss() const { return mends_a_loss_; }
   /// A sweep's writes go out only in the epoch in which they were handed out.
   std::uint32_t write_epoch() const { return write_epoch_; }
   /// Differs after any change, and after any sweep.
@@ -105,6 +114,8 @@ class Agenda {
   std::optional<Scope> running_;
   std::uint32_t write_epoch_ = 0;
   std::uint64_t serial_ = 0;
+  bool has_bounce_ = false;
+  bool mends_a_loss_ = false;
   bool is_long_ = false;
   bool has_news_ = false;
 };

@@ -3,9 +3,19 @@
 namespace weft {
 namespace {
 
-std::size_t count_hosts(const DeviceActor& device) {
-  return static_cast<std::size_t>(std::ranges::count_if(
-      device.node().ports, [](const Port& port) { return port.peer.is_host(); }));
+// Routing round a leaf gains nothing, unless lost links have made it a way between others.
+bool carries_transit(const Routes& routes, SwitchIndex at) {
+  const Node* node = routes.topology->find(NodeRef::to_switch(at));
+  if (node == nullptr) return false;
+  for (unsigned lid = 1; lid <= routes.top_lid.value(); ++lid) {
+    const std::size_t exit = routes.lfts[at].port(Lid{lid}).value();
+    if (exit >= node->ports.size() || !node->ports[exit].peer.is_switch()) continue;
+    const auto sends_it_here = [&](const Port& port) {
+      return port.peer.is_switch() && routes.lfts[port.peer.index].port(Lid{lid}) == port.peer_port;
+    };
+    if (std::ranges::any_of(node->ports, sends_it_here)) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -15,7 +25,9 @@ Duration series_time(const SmpOptions& options) {
 }
 
 LagPolicy::LagPolicy(EventLoop& loop, FabricReader& fabric, Task wake)
-    : fabric_{fabric}, inventory_{fabric.inventory}, timer_{loop.make_timer(std::move(wake))} {}
+    : fabric_{fabric}, inventory_{fabric.inventory}, timer_{loop.make_timer(std::move(wake))} {
+  fabric.settings.repair_is_overdue = false;
+}
 
 void LagPolicy::review_stall(bool waits_for_laggards) {
   Agenda& agenda = fabric_.agenda;
@@ -32,7 +44,7 @@ void LagPolicy::review_stall(bool waits_for_laggards) {
   }
   // Lost traffic waits for nobody. Other work allows for a few lost SMPs.
   const bool loses_traffic =
-      agenda.running() == Scope::kRepair || agenda.repair_due_since() || unfinished_since_;
+      agenda.mends_a_loss() || agenda.repair_due_since() || unfinished_since_;
   if ((loses_traffic && stall->is_proven) ||
       now - *stalled_since_ >= series_time(fabric_.context.options().smp)) {
     for (DeviceActor* device : stall->devices) set_aside(*device);
@@ -45,24 +57,18 @@ void LagPolicy::set_aside(DeviceActor& device) {
   if (device.ref().is_switch()) fabric_.agenda.interrupt();
 }
 
-// A leaf has more hosts than any switch beside it, and routing round it would gain nothing.
-bool LagPolicy::carries_transit(const DeviceActor& device) const {
-  const std::size_t hosts = count_hosts(device);
-  return std::ranges::any_of(device.node().ports, [&](const Port& port) {
-    return port.peer.is_switch() && count_hosts(*inventory_.find(port.peer)) >= hosts;
-  });
-}
-
-void LagPolicy::review_unfinished_repair() {
+void LagPolicy::review_unfinished_repair(const RoutesPtr& routes) {
   if (!unfinished_since_) return;
   // Long enough for the retry of one lost SMP.
   const Duration left = *unfinished_since_ + fabric_.context.options().smp.timeout * 9 / 8 -
                         fabric_.context.loop.now();
   if (left > Duration::zero()) return timer_->is_set() ? void() : timer_->fire_after(left);
+  if (!std::exchange(fabric_.settings.repair_is_overdue, true)) fabric_.agenda.note(Change::kLoss);
   for (const SwitchIndex index : std::exchange(unfinished_at_, {})) {
     DeviceActor* device = inventory_.find(NodeRef::to_switch(index));
-    if (device == nullptr || !device->sender().is_lagging() || !carries_transit(*device) ||
-        fabric_.link_policy.routed_round().contains(device->ref())) {
+    if (device == nullptr || !device->sender().is_lagging() ||
+        fabric_.link_policy.routed_round().contains(device->ref()) ||
+        !carries_transit(*routes, index)) {
       continue;
     }
     fabric_.problems.raise({Topic::kLag, device->guid()},
@@ -77,6 +83,7 @@ void LagPolicy::on_sweep_end(Scope scope, bool mended_a_loss,
                              const std::vector<SwitchIndex>& withheld) {
   if (withheld.empty()) {
     unfinished_since_.reset();
+    fabric_.settings.repair_is_overdue = false;
   } else if (mended_a_loss || unfinished_since_) {
     unfinished_since_ = unfinished_since_.value_or(fabric_.context.loop.now());
     unfinished_at_ = withheld;

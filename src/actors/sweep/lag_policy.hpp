@@ -1,6 +1,7 @@
 #pragma once
 
 #include "actors/discovery/fabric_reader.hpp"
+#include "weft/routing/routes.hpp"
 
 namespace weft {
 
@@ -13,7 +14,7 @@ class LagPolicy {
   /// Call whenever the writes of a sweep, or the last ones of an interrupted sweep, are waited for.
   void review_stall(bool waits_for_laggards);
   /// Routes round the switches that have kept a repair unfinished for too long.
-  void review_unfinished_repair();
+  void review_unfinished_repair(const RoutesPtr& routes);
   /// `withheld` are the switches whose writes had to wait for one that lags.
   void on_sweep_end(Scope scope, bool mended_a_loss, const std::vector<SwitchIndex>& withheld);
   /// Some device that lags can be given its turn.
@@ -21,7 +22,6 @@ class LagPolicy {
 
  private:
   void set_aside(DeviceActor& device);
-  bool carries_transit(const DeviceActor& device) const;
 
   FabricReader& fabric_;
   Inventory& inventory_;

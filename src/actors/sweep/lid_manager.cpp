@@ -4,6 +4,9 @@ namespace weft {
 namespace {
 
 constexpr std::size_t kLidsGrantedAtOnce = 2048;
+// Enough for three retries.
+constexpr std::chrono::seconds kLongestWaitForRetries{4};
+constexpr std::chrono::milliseconds kRetryCheckPeriod{50};
 
 // Drops the entries that would take a LID from the port that is using it, or give it another.
 void yield_to_ports(LidBook& book, const Topology& topology) {
@@ -59,6 +62,7 @@ LidManager::LidManager(const Environment& environment, FabricReader& fabric, Sto
       books_{books},
       term_{fabric.context.mastership.term()},
       grant_timer_{environment.loop.make_timer(term_.guard([this] { grant_some(); }))},
+      retry_timer_{environment.loop.make_timer(term_.guard([this] { await_retries(); }))},
       trusts_ports_{trusts_ports} {}
 
 bool LidManager::assign_if_needed() {
@@ -102,11 +106,26 @@ void LidManager::store() {
                     assignment_->topology->find(result.refused.front())->label(), lmc, 1 << lmc));
   }
   if (result.book.empty()) return grant_some();
+  if (!fabric_.problems.is_open({Topic::kStorage})) failing_since_.reset();
   assignment_->awaits_disk = true;
   grant_timer_->fire_after(kLongestWaitForDisk);
   books_.keep_lids(std::move(result.book), term_.guard([this, work = assignment_] {
-    if (std::exchange(work->awaits_disk, false)) grant_timer_->fire_after({});
+    if (std::exchange(work->awaits_disk, false)) await_retries();
   }));
+}
+
+// A write that fails for a moment is waited for. But a disk that stays full, or traffic that is
+// being lost, must not keep ports down.
+void LidManager::await_retries() {
+  const TimePoint now = fabric_.context.loop.now();
+  const bool fails = fabric_.problems.is_open({Topic::kStorage});
+  failing_since_ = fails ? std::optional{failing_since_.value_or(now)} : std::nullopt;
+  if (!fails || now >= *failing_since_ + kLongestWaitForRetries ||
+      fabric_.agenda.repair_due_since()) {
+    return grant_timer_->fire_after({});
+  }
+  grant_timer_->cancel();
+  retry_timer_->fire_after(kRetryCheckPeriod);
 }
 
 void LidManager::grant_some() {

@@ -25,6 +25,7 @@ class LidManager {
   struct Assignment;
 
   void store();
+  void await_retries();
   void grant_some();
 
   Workers& workers_;
@@ -32,6 +33,9 @@ class LidManager {
   StoredBooks& books_;
   Term term_;
   std::unique_ptr<Timer> grant_timer_;
+  std::unique_ptr<Timer> retry_timer_;
+  /// Since when the LIDs have failed to reach the disk.
+  std::optional<TimePoint> failing_since_;
   std::shared_ptr<Assignment> assignment_;
   bool trusts_ports_;
   std::optional<std::uint64_t> assigned_graph_;

@@ -108,13 +108,24 @@ void Programmer::hand_out(DeviceActor& device) {
 }
 
 void Programmer::check(DeviceActor& device) {
-  if (device.standing().unconfigured) return;  // it has changed again, and the next sweep will see
+  // If it has changed again, the next sweep will judge it.
+  const bool is_reported = !device.standing().unconfigured && report(device);
+  // Its far end may have dropped out of the sweep, and an Active end would not fetch it back.
+  bool is_left_inactive = false;
+  device.for_each_cabled_port([&](PortNum number, const Port&) {
+    is_left_inactive |= device.port_writer().awaits_activation(number);
+  });
+  if (is_reported || (is_left_inactive && !fabric_.agenda.is_due())) inventory_.defer(device);
+  if (is_left_inactive && !is_reported) inventory_.mark_unconfigured(device);
+}
+
+// True if the device is not as it should be.
+bool Programmer::report(DeviceActor& device) {
   fabric_.problems.resolve({Topic::kDevice, device.guid()});
   const bool lacks_table = device.ref().is_host() && !device.may_carry_traffic();
-  if (device.port_writer().report_unfinished() || lacks_table) {
-    is_all_done_ = false;
-    inventory_.defer(device);
-  }
+  if (!device.port_writer().report_unfinished() && !lacks_table) return false;
+  is_all_done_ = false;
+  return true;
 }
 
 bool Programmer::ends_step() {
@@ -166,12 +177,18 @@ void Programmer::want_table(SwitchActor& actor) {
 }
 
 void Programmer::fill_if_idle(SwitchActor& actor) {
-  if (!actor.is_idle()) return;
+  if (!std::ranges::binary_search(plan_->writes.idle, actor.ref().index)) return;
   actor.lft().fill();
   actor.switch_info().write_top(plan_->routes->top_lid);
 }
 
 void Programmer::write_tables() {
+  // A Set of an earlier sweep may have armed a link since the plan was made.
+  for (const SwitchIndex index : plan_->writes.idle) {
+    if (!inventory_.find_switch(NodeRef::to_switch(index))->is_idle()) {
+      return fabric_.agenda.interrupt();
+    }
+  }
   const Routes& routes = *plan_->routes;
   if (std::exchange(fabric_.settings.lanes, routes.lane_range()) != routes.lane_range()) {
     inventory_.for_each_device([this](DeviceActor& device) { inventory_.join_sweep(device); });

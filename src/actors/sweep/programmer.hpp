@@ -39,6 +39,7 @@ class Programmer {
 
   void hand_out(DeviceActor& device);
   void check(DeviceActor& device);
+  bool report(DeviceActor& device);
   bool is_planned(const SwitchActor& actor) const;
   void want_table(SwitchActor& actor);
   void fill_if_idle(SwitchActor& actor);

@@ -99,6 +99,7 @@ void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Ou
       request->unreadable.push_back(each.ref().index);
     }
     installed.lagging = is_left_behind(each, scope);
+    installed.overdue = installed.lagging && context_.settings.repair_is_overdue;
   });
   const std::stop_token token = job_->stop.get_token();
   workers_.compute(

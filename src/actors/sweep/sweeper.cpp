@@ -70,7 +70,7 @@ Sweeper::Sweeper(const Environment& environment, Colleagues colleagues, const Ta
     weft_masters.push_back(inventory_.local()->node().end_port().info.get(PortInfo::kLid));
   }
   periodic_.take_charge(
-      colleagues.election.managers().size() > 1,
+      colleagues.election.has_met_rival(),
       log_.is_open() ? environment.loop.now() - log_.record().started : Duration::max());
 }
 
@@ -149,7 +149,7 @@ void Sweeper::take_up_resweep() {
 }
 
 void Sweeper::advance() {
-  lag_policy_.review_unfinished_repair();
+  lag_policy_.review_unfinished_repair(in_force_);
   if (agenda_.running()) program();
   if (agenda_.running()) return;
   if (std::exchange(scope_, std::nullopt)) {
@@ -197,6 +197,7 @@ bool Sweeper::reads_allow(Scope scope) {
 }
 
 void Sweeper::try_to_start(Scope asked) {
+  if (asked == Scope::kRepair && repair_needs_lanes_) asked = Scope::kSound;
   if (asked != Scope::kRepair && lids_.is_assigning()) return;
   if (!admission_ || admission_->asked != asked || admission_->serial != agenda_.serial()) {
     fabric_.link_policy.end_probation_of_leaves();
@@ -221,7 +222,6 @@ void Sweeper::try_to_start(Scope asked) {
     inventory_.for_each_device([this](DeviceActor& each) { inventory_.mark_unconfigured(each); });
   }
   scope_ = scope;
-  mends_a_loss_ = asked == Scope::kRepair;
   agenda_.begin(scope);
   programmer_.begin(scope);
   planner_.plan(fabric_.snapshots.take(), scope,
@@ -274,8 +274,8 @@ void Sweeper::on_plan(std::uint32_t epoch, const RoutePlanner::Outcome& outcome)
   if (!is_current) return;
   if (scope_ == Scope::kRepair && plan->routes->lane_range() != fabric_.settings.lanes) {
     // Every port needs new lanes first, which is more than a repair does.
-    agenda_.end();
-    return agenda_.note(Change::kGrowth);
+    repair_needs_lanes_ = true;
+    return agenda_.interrupt();
   }
   std::size_t writes = 0;
   for (const Wave& wave : plan->writes.waves) writes += wave.size();
@@ -310,6 +310,8 @@ void Sweeper::complete_sweep() {
   RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
   const std::vector<SwitchIndex> withheld = programmer_.plan()->writes.withheld;
   const Scope scope = *scope_;
+  const bool mended_a_loss = agenda_.mends_a_loss();
+  repair_needs_lanes_ = false;
   const bool is_all_done = programmer_.finish();
   const TopologyPtr topology = fabric_.snapshots.take();
   if (log_.record().pass && (!before || log_.record().pass != PassKind::kRepair)) {
@@ -324,7 +326,7 @@ void Sweeper::complete_sweep() {
                        findings);
   if (fabric_.links.take_suspicion_of_misdirected_sets()) periodic_.look_for_misdirected_sets();
   fabric_.links.start_announcing();
-  lag_policy_.on_sweep_end(scope, mends_a_loss_, withheld);
+  lag_policy_.on_sweep_end(scope, mended_a_loss, withheld);
   if (scope != Scope::kRepair) fabric_.recovery.forgive();
   if (is_first || before->hops != in_force_->hops) {
     straighten_directed_routes(inventory_, *in_force_->hops);
@@ -359,7 +361,8 @@ Findings Sweeper::close_sweep() {
   agenda_.end();
   Findings findings = fabric_.links.take_findings();
   const SweepRecord record = log_.close(findings);
-  views_.publish(in_force_);
+  // A switch that has aborted the pass would otherwise be seen to come and go at each retry.
+  if (record.succeeded || !agenda_.is_due()) views_.publish(in_force_);
   for (SubnetObserver* observer : views_.observers()) observer->on_sweep(record);
   // What came up meanwhile has the same cause, unless that was a request or the start.
   if (agenda_.is_due() && record.cause == SweepCause::kTrap) log_.open(SweepCause::kTrap);

@@ -91,7 +91,8 @@ class Sweeper {
 
   /// Of the sweep under way, or of the one that has just been interrupted.
   std::optional<Scope> scope_;
-  bool mends_a_loss_ = false;
+  /// The repair that is due needs other lanes, and so must be a sound sweep.
+  bool repair_needs_lanes_ = false;
   bool has_swept_ = false;
   /// The last one, which holds while the agenda's serial does.
   std::optional<Admission> admission_;

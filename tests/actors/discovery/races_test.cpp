@@ -10,18 +10,17 @@ class Races : public ActorTest {
  protected:
   using Step = std::function<void(SimFabric&, std::optional<SimManager>&)>;
 
-  /// `strike` runs after the first SMP, then on a new fabric after the next few, and so on until
-  /// `is_too_late`. The manager must settle each time, and then `check` runs.
+  /// `strike` runs after the first SMP, then on a new fabric after the next few, and so on to the
+  /// last. The manager must settle each time, and then `check` runs.
   void at_every_point(const char* spec, const Options& options, const Step& strike,
-                      const Step& check = nullptr,
-                      const std::function<bool(const SimFabric&)>& is_too_late = nullptr) {
+                      const Step& check = nullptr) {
     for (std::uint64_t point = 1; !HasFailure(); point += 2) {
       SCOPED_TRACE(fmt::format("after SMP {}", point));
       SimFabric fabric{spec, point};
       forbid_loops(fabric);
       std::optional<SimManager> sm{std::in_place, fabric, options};
       const auto has_come = [&] { return smps(fabric) >= point; };
-      if (!fabric.clock().run_until(has_come, 1s) || (is_too_late && is_too_late(fabric))) {
+      if (!fabric.clock().run_until(has_come, 1s)) {
         EXPECT_GT(point, 40);
         return;
       }
@@ -61,13 +60,10 @@ class Races : public ActorTest {
   }
 };
 
-TEST_F(Races, ACableMovedBeforeTheTablesAreWrittenClosesNoLoop) {
-  at_every_point(
-      "torus:3x3:1", without_timer(),
-      [](SimFabric& fabric, auto&) {
-        swap_cables(fabric, fabric.between("sw0001", "sw0002"), fabric.between("sw0004", "sw0007"));
-      },
-      nullptr, [](const SimFabric& fabric) { return lft_writes(fabric) > 0; });
+TEST_F(Races, ACableMovedEvenJustBeforeItIsArmedClosesNoLoop) {
+  at_every_point("torus:3x3:1", without_timer(), [](SimFabric& fabric, auto&) {
+    swap_cables(fabric, fabric.between("sw0001", "sw0002"), fabric.between("sw0004", "sw0007"));
+  });
 }
 
 TEST_F(Races, ACableThatCarriesDirectedRoutesMayMoveAtAnyTime) {
@@ -180,6 +176,115 @@ TEST_F(Races, HalvesThatMergeNeverShareALidOverActiveLinks) {
   fabric.run_for(1s);
   ASSERT_SETTLES(left);
   EXPECT_TRUE(fabric.port(bridge).is_active());
+}
+
+TEST_F(Races, TheManagersOwnCableMayMoveWhileItsLeafIsRead) {
+  for (std::uint64_t point = 0; point < 8; ++point) {
+    for (const unsigned uplink : {3, 4}) {
+      SCOPED_TRACE(fmt::format("with port {} after SMP {}", uplink, point));
+      SimFabric fabric{"tree2:4"};
+      SimManager sm{fabric, without_timer()};
+      ASSERT_SETTLES(sm);
+      fabric.counters = {};
+      fabric.retrain(fabric.hosts()[1], 1us);
+      fabric.clock().run_until([&] { return smps(fabric) >= point; }, 1s);
+      swap_cables(fabric, sm.port(), {fabric.peer(sm.port())->device, uplink});
+      fabric.run_for(4s);
+      ASSERT_SETTLES(sm);
+    }
+  }
+}
+
+TEST_F(Races, NoTwoSwappedCablesPassForADuplicateGuid) {
+  const std::vector<PortId> trunks = SimFabric{"tree2:4"}.trunks();
+  for (std::size_t one = 0; one < trunks.size(); ++one) {
+    for (std::size_t other = 0; other < one; ++other) {
+      SCOPED_TRACE(fmt::format("trunks {} and {}", one, other));
+      SimFabric fabric{"tree2:4"};
+      SimManager sm{fabric};
+      // No flag shows a move that comes before the election.
+      fabric.clock().run_until([&] { return smps(fabric) >= 70; }, 1s);
+      swap_cables(fabric, trunks[one], trunks[other]);
+      fabric.run_for(30s);
+      ASSERT_SETTLES(sm);
+      EXPECT_FALSE(has_problem(sm, "Duplicate GUID"));
+    }
+  }
+}
+
+TEST_F(Races, ALateSecondClearingOfTheFlagHidesNoChange) {
+  SimFabric fabric{"tree2:4"};
+  SimManager sm{fabric, without_timer()};
+  ASSERT_SETTLES(sm);
+  const PortId host = fabric.hosts()[5];
+  const PortId leaf = fabric.end_port_of(*fabric.peer(host));
+  unsigned clearings = 0;
+  fabric.on_request = [&](const SmpEvent& smp) {
+    if (smp.target != leaf || !smp.is_set() || smp.attribute() != AttributeId::kSwitchInfo)
+      return true;
+    if (++clearings == 3) fabric.retrain(host, 1us);
+    return clearings != 2;
+  };
+  // Both the trap's read and the resweep's find the flag raised.
+  fabric.unplug(fabric.hosts()[4]);
+  sm->resweep();
+  fabric.run_for(2s);
+  EXPECT_GE(clearings, 3);
+  EXPECT_EQ(sm.faults(), "");
+}
+
+TEST_F(Races, AFabricThatAnotherMasterBroughtUpDuringDiscoveryKeepsForwarding) {
+  SimFabric fabric{"torus:3x3:1"};
+  const std::vector<PortId> hosts = fabric.hosts();
+  SimManager late{fabric, hosts[0], without_timer()};
+  SimManager early{fabric, hosts[4], {.election = {.priority = 5}}};
+  // One host keeps the weaker manager waiting.
+  fabric.on_response = [&](const SmpEvent& smp, Mad&) {
+    return smp.sender != hosts[0] || smp.target != hosts[8] || fabric.now() > TimePoint{1s};
+  };
+  fabric.run_for(500ms);
+  ASSERT_TRUE(all_reach_each_other(fabric, hosts));
+  ASSERT_EQ(late->state(), SmState::kDiscovering);
+  early.kill();
+  fabric.on_set = [&](const SmpEvent&) { ASSERT_TRUE(all_reach_each_other(fabric, hosts)); };
+  fabric.run_for(20s);
+  EXPECT_EQ(late->state(), SmState::kMaster);
+  EXPECT_EQ(late.faults(), "");
+}
+
+TEST_F(Races, AHostLeftArmedBesideABusyLeafIsActivatedLater) {
+  SimFabric fabric{"tree2:4"};
+  const PortId host = fabric.hosts()[5];
+  fabric.unplug(fabric.hosts()[4]);
+  SimManager sm{fabric, without_timer()};
+  const auto activates_host = [&](const SmpEvent& smp) {
+    return smp.target == host && smp.is_set() && smp.attribute() == AttributeId::kPortInfo &&
+           PortInfo::from(smp.request.smp_data()).state() == PortState::kActive;
+  };
+  // Its neighbour is found while the lost Set is waited for, so the leaf is due for another sweep.
+  fabric.on_request = [&](const SmpEvent& smp) {
+    return !activates_host(smp) || !fabric.replug(fabric.hosts()[4]);
+  };
+  fabric.refuses = [&](const SmpEvent& smp) { return activates_host(smp) && sm.sweeps().empty(); };
+  fabric.run_for(3s);
+  EXPECT_GT(fabric.counters.refused, 0);
+  EXPECT_EQ(sm.faults(), "");
+}
+
+TEST_F(Races, ARerouteAfterAPulledCableOverfillsNoDevice) {
+  const std::vector<PortId> trunks = SimFabric{"mesh:3x3:1"}.trunks();
+  for (std::size_t pulled = 1; pulled < trunks.size(); ++pulled) {
+    SimFabric fabric{"mesh:3x3:1"};
+    fabric.conditions.service_time = 600us;
+    SimManager sm{fabric, without_timer()};
+    ASSERT_SETTLES(sm);
+    sm->resweep();
+    fabric.unplug(trunks[pulled]);
+    fabric.run_for(2ms);
+    fabric.unplug(trunks[pulled - 1]);
+    fabric.run_for(2s);
+    EXPECT_LE(fabric.counters.by_sender[sm.port()].widest_window, 2) << pulled;
+  }
 }
 
 }  // namespace

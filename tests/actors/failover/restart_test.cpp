@@ -1,4 +1,6 @@
 #include "actors/failover/support.hpp"
+#include "weft/config/partitions.hpp"
+#include "weft/config/qos.hpp"
 
 namespace weft::model {
 namespace {
@@ -318,6 +320,51 @@ TEST_F(Restart, RoutesThatDoNotVerifyAreNotServedFrom) {
   sm = start_master();
   ASSERT_SETTLES(*sm);
   EXPECT_EQ(lines_with("they fail verification"), 1);
+}
+
+TEST_F(Restart, EnforcementThatWasRefusedIsOfferedAgain) {
+  const PortId leaf_port = *fabric.peer(fabric.hosts()[9]);
+  fabric.refuse(leaf_port.device, {AttributeId::kPKeyTable, Method::kSet});
+  Process sm = start_master();
+  rest();
+  sm->kill();
+  fabric.cure(leaf_port.device);
+  sm = start_master();
+  rest();
+  EXPECT_EQ(lines_with("Serving from the stored state"), 1);
+  EXPECT_TRUE(fabric.port(leaf_port).info.get(PortInfo::kEnforceInbound));
+}
+
+TEST_F(Restart, AHostThatCouldNotBeToldToRegisterAgainIsToldAfterIt) {
+  const DeviceId host = fabric.hosts()[9].device;
+  Process sm = start_master();
+  rest();
+  sm->kill();
+  store().journal.clear();
+  fabric.refuse(host, {AttributeId::kPortInfo, Method::kSet});
+  sm = start_master();
+  rest();
+  sm->kill();
+  fabric.cure(host);
+  sm = start_master();
+  fabric.run_for(6s);
+  EXPECT_EQ(lines_with("Serving from the stored state"), 1);
+  EXPECT_EQ(reregistrations(), 1);
+  EXPECT_EQ(undelivered(), "");
+}
+
+TEST_F(Restart, GroupsThatCopiedTheBroadcastGroupsSlFollowItsNewOne) {
+  options.qos = std::make_shared<const QosPolicy>();
+  for (const std::size_t host : {5, 20}) hosts.join(fabric.hosts()[host], kJobMgid);
+  Process sm = start_master();
+  rest();
+  sm->stop();
+  options.partitions = std::make_shared<const PartitionPolicy>(
+      *parse_partitions(TextFile{"partitions", "Default=0x7fff,ipoib,sl=2: ALL=full;\n"}));
+  sm = start_master();
+  rest();
+  EXPECT_EQ(lines_with("could not be restored"), 1);
+  EXPECT_EQ(undelivered(), "");
 }
 
 }  // namespace

@@ -49,5 +49,27 @@ TEST_F(Lids, ALoadThatEndsInALaterTermIsDropped) {
   EXPECT_EQ(sm->view().read()->lid_book->size(), fabric.lids().size());
 }
 
+TEST_F(Lids, WaitForADiskThatIsFullForAMomentButOnlyOnceForOneThatStaysFull) {
+  SimFabric fabric{"tree2:4"};
+  const std::vector<PortId> hosts = fabric.hosts();
+  for (const std::size_t late : {3, 5, 7}) fabric.unplug(hosts[late]);
+  SimManager sm{fabric, without_timer()};
+  ASSERT_SETTLES(sm);
+  const auto time_to_join = [&](PortId host) {
+    const TimePoint start = fabric.now();
+    fabric.replug(host);
+    fabric.clock().run_until([&] { return fabric.port(host).lid() != kNoLid; }, 20s);
+    return fabric.now() - start;
+  };
+  sm.store()->disk_full = true;
+  fabric.clock().after(2s, [&] { sm.store()->disk_full = false; });
+  EXPECT_GT(time_to_join(hosts[3]), 2s);
+  EXPECT_EQ(sm.store()->state.lids[fabric.port(hosts[3]).guid].first, fabric.port(hosts[3]).lid());
+
+  sm.store()->disk_full = true;
+  EXPECT_LT(time_to_join(hosts[5]), 5s);
+  EXPECT_LT(time_to_join(hosts[7]), 100ms);
+}
+
 }  // namespace
 }  // namespace weft::model

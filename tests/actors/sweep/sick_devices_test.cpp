@@ -183,5 +183,107 @@ TEST_F(SickDevices, ARebootIsNoFlapOfTheSwitchsLinks) {
   }
 }
 
+TEST_F(SickDevices, AFlappingLinkIsNamedByBothEnds) {
+  flap({uplink}, 3);
+  fabric.run_for(3s);
+  ASSERT_EQ(lines_with("is flapping"), 1);
+  for (const char* name : {"sw0020", "sw0053"}) {
+    EXPECT_EQ(lines_with("is flapping", name), 1);
+  }
+}
+
+TEST_F(SickDevices, ASwitchThatKeepsRefusingItsTableIsNotSeenToComeAndGo) {
+  const PortId core = fabric.at("sw0068");
+  fabric.refuse(core.device, {AttributeId::kLinearForwardingTable, Method::kSet});
+  fabric.reboot(core.device, 1s);
+  fabric.run_for(500ms);
+  const auto is_shown = [&] {
+    return std::ranges::any_of((*sm)->view().read()->topology->switches, [&](const auto& node) {
+      return node && node->port_guid() == fabric.port(core).guid;
+    });
+  };
+  EXPECT_FALSE(fabric.clock().run_until(is_shown, 5s));
+  EXPECT_TRUE(has_problem(*sm, "refused"));
+  fabric.cure(core.device);
+  EXPECT_TRUE(fabric.clock().run_until(is_shown, 10s));
+}
+
+/// Every switch has hosts and carries others' traffic, so a repair may depend on any of them.
+class SickTorus : public ActorTest {
+ protected:
+  /// Pulls each cable beside each of some hung switches. Half a second later, no host of a switch
+  /// that is neither `spared` nor hung may lack a way to another.
+  static void pull_each_cable(const std::function<void(SimFabric&)>& meanwhile, DeviceId spared) {
+    for (const char* name : {"sw0001", "sw0005", "sw0010"}) {
+      for (const PortId trunk : SimFabric{"torus:4x3:1"}.trunks()) {
+        SimFabric fabric{"torus:4x3:1"};
+        const DeviceId hung = fabric.at(name).device;
+        const auto is_excused = [&](DeviceId id) { return id == hung || id == spared; };
+        if (is_excused(trunk.device) || is_excused(fabric.peer(trunk)->device)) continue;
+        SimManager sm{fabric, without_timer()};
+        ASSERT_SETTLES(sm);
+        forbid_loops(fabric);
+        std::vector<PortId> hosts = fabric.hosts();
+        std::erase_if(hosts, [&](PortId host) { return is_excused(fabric.peer(host)->device); });
+        fabric.hang(hung);
+        fabric.unplug(trunk);
+        meanwhile(fabric);
+        fabric.run_for(500ms);
+        ASSERT_TRUE(all_reach_each_other(fabric, hosts)) << name << ", " << fabric.label(trunk);
+      }
+    }
+  }
+};
+
+TEST_F(SickTorus, AnEntryThatTurnsUpWaitsOnlyBrieflyForAHungSwitchAboveIt) {
+  pull_each_cable([](SimFabric&) {}, ~DeviceId{});
+}
+
+TEST_F(SickTorus, ARepairThatMustActivateLinksStillWaitsForNoHungSwitch) {
+  const DeviceId stranded = SimFabric{"torus:4x3:1"}.at("sw0007").device;
+  const auto bounce_its_links = [stranded](SimFabric& fabric) {
+    for (PortId end{stranded, 1}; end.number <= fabric.device(stranded).port_count();
+         ++end.number) {
+      if (fabric.device(fabric.peer(end)->device).is_switch()) fabric.retrain(end, 1us);
+    }
+  };
+  pull_each_cable(bounce_its_links, stranded);
+}
+
+TEST_F(SickTorus, ASlowSwitchThatIsArmedAfterThePlanWasMadeClosesNoLoop) {
+  for (Duration head_start = 0ms; head_start < 4s; head_start += 100ms) {
+    SimFabric fabric{"torus:6x1:1"};
+    const DeviceId slow = fabric.at("sw0001").device;
+    SimManager sm{fabric, {.routing = {.engines = {Engine::kMinhop}}}};
+    sm.workers().shortest_job = sm.workers().longest_job = 100ms;
+    ASSERT_SETTLES(sm);
+    forbid_loops(fabric);
+    fabric.slow_down(slow, 100ms);
+    fabric.reboot(slow, 1ms);
+    fabric.run_for(head_start);
+    fabric.retrain(fabric.between("sw0003", "sw0004"), 150ms);
+    ASSERT_TRUE(sm.settles_within(1min)) << head_start / 1ms << " ms: " << sm.faults();
+  }
+}
+
+TEST_F(SickTorus, AHungLeafIsRoutedRoundOnceItLiesBetweenOthers) {
+  for (const char* name : {"sw0003", "sw0004", "sw0005"}) {
+    SimFabric fabric{"tree2:6"};
+    // These two leaves are about to have no spine in common with a third.
+    for (const char* leaf : {"sw0000", "sw0001"}) {
+      for (const char* spine : {"sw0007", "sw0008"}) fabric.unplug(fabric.between(leaf, spine));
+    }
+    SimManager sm{fabric, without_timer()};
+    ASSERT_SETTLES(sm);
+    const DeviceId hung = fabric.at(name).device;
+    std::vector<PortId> hosts = fabric.hosts();
+    std::erase_if(hosts, [&](PortId host) { return fabric.peer(host)->device == hung; });
+    fabric.hang(hung);
+    fabric.unplug(fabric.between("sw0002", "sw0006"));
+    fabric.run_for(1s);
+    EXPECT_TRUE(all_reach_each_other(fabric, hosts)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace weft::model

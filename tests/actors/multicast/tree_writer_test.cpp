@@ -1,10 +1,8 @@
 // The whole manager with its SA, judged by what the model's devices hold.
 
-#include <gtest/gtest.h>
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 
+#include "actors/support.hpp"
 #include "model/administrator.hpp"
 #include "model/hosts.hpp"
 #include "weft/config/partitions.hpp"
@@ -13,12 +11,9 @@
 namespace weft::model {
 namespace {
 
-using namespace std::chrono_literals;
-
-class MulticastOnModel : public testing::Test {
+class TreeWriting : public ActorTest {
  protected:
   void start(Options options = {}) {
-    spdlog::set_level(spdlog::level::off);
     sm.emplace(fabric, fabric.manager_port(), std::move(options), with_administrator(fabric));
     settle();
   }
@@ -47,7 +42,7 @@ class MulticastOnModel : public testing::Test {
   std::optional<SimManager> sm;
 };
 
-TEST_F(MulticastOnModel, SwappedCablesNeverCloseALoop) {
+TEST_F(TreeWriting, SwappedCablesNeverCloseALoop) {
   start();
   for (const PortId host : everyone) hosts.join(host, kBroadcastMgid);
   settle();
@@ -72,7 +67,7 @@ TEST_F(MulticastOnModel, SwappedCablesNeverCloseALoop) {
   expect_members(kBroadcastMgid, everyone);
 }
 
-TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
+TEST_F(TreeWriting, BroadcastSurvivesEachCableEachRebootAndARestart) {
   start();
   EXPECT_EQ(fabric.counters.of(AttributeId::kMulticastForwardingTable).sets, 0U);
   fabric.conditions.loss = 0.02;
@@ -100,7 +95,7 @@ TEST_F(MulticastOnModel, BroadcastSurvivesEachCableEachRebootAndARestart) {
   expect_members(kBroadcastMgid, everyone);
 }
 
-TEST_F(MulticastOnModel, TreesGoRoundASwitchThatRefusesItsTable) {
+TEST_F(TreeWriting, TreesGoRoundASwitchThatRefusesItsTable) {
   fabric.device(fabric.peer(everyone[0])->device)
       .switch_info.set(SwitchInfo::kMulticastFdbTop, Lid{0xBFFF});
   start();
@@ -124,7 +119,7 @@ TEST_F(MulticastOnModel, TreesGoRoundASwitchThatRefusesItsTable) {
       << "only a top that was set is raised";
 }
 
-TEST_F(MulticastOnModel, AReloadTakesAHostOutOfItsPartitionsGroup) {
+TEST_F(TreeWriting, AReloadTakesAHostOutOfItsPartitionsGroup) {
   const auto options_for = [this](const std::vector<PortId>& members) {
     // The model's hosts join nothing until they are in the default broadcast group.
     std::string text = "Default=0x7fff, ipoib : ALL=full;\nstore=0x21, ipoib, defmember=full :";
