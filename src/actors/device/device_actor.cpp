@@ -128,6 +128,7 @@ void DeviceActor::retry_refused_blocks() {
 }
 
 const Table* DeviceActor::refused_vital_table() const {
+  if (!has_refused_) return nullptr;
   const auto found = std::ranges::find_if(
       tables_, [](const Table* table) { return table->is_refused() && table->is_vital(); });
   return found != tables_.end() ? *found : nullptr;

@@ -98,6 +98,7 @@ class DeviceActor {
   // For its handlers.
   std::uint8_t enrol(SmpHandler& handler);
   void enrol_table(Table& table) { tables_.push_back(&table); }
+  void note_refusal() { has_refused_ = true; }
   SmpHandler& handler(std::uint8_t place) const { return *handlers_[place]; }
   template <class Visit>
   void for_each_handler(Visit&& visit) {
@@ -119,6 +120,8 @@ class DeviceActor {
 
   const DeviceContext& context_;
   NodeRef ref_;
+  /// Some table, at some time. Each pass asks every switch, and few need look at their tables.
+  bool has_refused_ = false;
   Standing standing_;
   Node node_;
   std::vector<SmpHandler*> handlers_;

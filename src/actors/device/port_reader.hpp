@@ -14,6 +14,8 @@ class PortReader final : public SmpHandler {
   void read(PortNum first, Purpose purpose, std::size_t count = 1) {
     queue(purpose, 0, first.value(), count);
   }
+  /// If the port is waiting to be read.
+  void read_next(PortNum port) { hasten(Purpose::kReading, 0, port.value()); }
   /// Takes a port's answer to a Get or a Set.
   void take(PortNum port, const PortInfo& info);
   std::uint32_t modifier(PortNum port) const;

@@ -13,6 +13,10 @@ void SmpHandler::queue(Purpose purpose, std::uint8_t operation, std::uint32_t fi
   device_.sender().queue({purpose, place_, operation, 0, first}, count);
 }
 
+void SmpHandler::hasten(Purpose purpose, std::uint8_t operation, std::uint32_t index) {
+  device_.sender().hasten({purpose, place_, operation, 0, index});
+}
+
 void SmpHandler::queue_for_each_port(Purpose purpose, std::uint8_t operation) {
   queue(purpose, operation, device_.own_port().value(), device_.node().ports.size());
 }

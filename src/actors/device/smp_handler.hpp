@@ -61,6 +61,8 @@ class SmpHandler {
  protected:
   void queue(Purpose purpose, std::uint8_t operation, std::uint32_t first = 0,
              std::size_t count = 1);
+  /// If that task is waiting, it goes next.
+  void hasten(Purpose purpose, std::uint8_t operation, std::uint32_t index);
   void queue_for_each_port(Purpose purpose, std::uint8_t operation);
   const DeviceContext& context() const;
 

@@ -13,16 +13,28 @@ void Workload::leave(Purpose purpose, bool lagging) {
   if (--count == 0) on_drained_();
 }
 
-void SmpQueue::add(SmpTask first, std::uint32_t count) {
-  const std::uint32_t end = first.index + count;
-  const auto covers = [&](const Run& run) {
+std::vector<SmpQueue::Run>::iterator SmpQueue::find(SmpTask first, std::uint32_t count) {
+  return std::ranges::find_if(runs_, [&](const Run& run) {
     const SmpTask& next = run.next;
-    return next.index <= first.index && end <= run.end && next.purpose == first.purpose &&
-           next.handler == first.handler && next.operation == first.operation &&
-           next.epoch == first.epoch;
-  };
-  if (count == 0 || std::any_of(runs_.begin(), runs_.end(), covers)) return;
-  runs_.push_back({first, end});
+    return next.index <= first.index && first.index + count <= run.end &&
+           next.purpose == first.purpose && next.handler == first.handler &&
+           next.operation == first.operation && next.epoch == first.epoch;
+  });
+}
+
+void SmpQueue::hasten(SmpTask task) {
+  const auto run = find(task, 1);
+  if (run == runs_.end()) return;
+  Run rest{task, std::exchange(run->end, task.index)};
+  ++rest.next.index;
+  runs_.insert(run + 1, rest);
+  std::erase_if(runs_, [](const Run& each) { return each.next.index == each.end; });
+  put_back(task);
+}
+
+void SmpQueue::add(SmpTask first, std::uint32_t count) {
+  if (count == 0 || find(first, count) != runs_.end()) return;
+  runs_.push_back({first, first.index + count});
   if (!busy(first.purpose)) workload_.enter(first.purpose, is_lagging_);
   open_[static_cast<std::size_t>(first.purpose)] += count;
 }

@@ -81,6 +81,8 @@ class SmpQueue {
 
   /// Tasks that are already waiting are not added again, which bounds the queue.
   void add(SmpTask first, std::uint32_t count);
+  /// Moves a task that is waiting to the front.
+  void hasten(SmpTask task);
   /// The task stays open until it is finished or put back.
   std::optional<SmpTask> take(Purpose purpose);
   void put_back(SmpTask task) { runs_.insert(runs_.begin(), {task, task.index + 1}); }
@@ -98,6 +100,9 @@ class SmpQueue {
     SmpTask next;
     std::uint32_t end;
   };
+
+  /// The run that holds all these tasks.
+  std::vector<Run>::iterator find(SmpTask first, std::uint32_t count);
 
   Workload& workload_;
   std::vector<Run> runs_;

@@ -12,6 +12,7 @@ class SmpSender final : public SmpSource {
  public:
   explicit SmpSender(DeviceActor& device);
 
+  void hasten(SmpTask task) { queue_.hasten(task); }
   void queue(SmpTask first, std::size_t count);
   bool busy(Purpose purpose) const { return queue_.busy(purpose); }
 

@@ -130,10 +130,28 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
 void LinkTracker::ask_neighbours(const DeviceActor& device) {
   device.for_each_cabled_port([&](PortNum, const Port& port) {
     SwitchActor* neighbour = inventory_.find_switch(port.peer);
-    if (neighbour != nullptr && !neighbour->is_reading()) {
-      neighbour->check_for_changes(Purpose::kReading);
-    }
+    if (neighbour == nullptr) return;
+    neighbour->is_reading() ? neighbour->port_reader().read_next(port.peer_port)
+                            : neighbour->check_for_changes(Purpose::kReading);
   });
+}
+
+bool LinkTracker::has_explained_all_reads() const {
+  std::size_t ends_left = 0;
+  std::set<NodeRef> being_read;
+  for (const auto& [ref, port] : findings_.lost_ends) {
+    const DeviceActor* end = inventory_.find(ref);
+    if (end == nullptr) continue;
+    ++ends_left;
+    if (!end->is_reading()) continue;
+    // Until it answers, it may be gone with all its links.
+    if (findings_.devices_lost == 0 && end->sender().answered_at() <= agenda_.last_loss())
+      return false;
+    being_read.insert(ref);
+  }
+  const std::size_t ends = findings_.lost_ends.size();
+  return (ends == 2 || ends == 2 * ends_left) &&
+         being_read.size() == context_.workload.senders(Purpose::kReading);
 }
 
 void LinkTracker::disconnect(DeviceActor& device, PortNum port) {

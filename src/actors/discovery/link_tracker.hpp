@@ -35,6 +35,9 @@ class LinkTracker {
   /// Asks each switch beside this device whether its ports have changed.
   void ask_neighbours(const DeviceActor& device);
 
+  /// One cable or switch is known to be lost, and no switch is being read but those that lost it.
+  bool has_explained_all_reads() const;
+
   /// A link between these two ports has never been seen, though the fabric is up.
   bool is_new(PortRef near, PortRef far) const;
   /// Whether `near` used to lead to another port than `far`. If so until lately, Sets may have

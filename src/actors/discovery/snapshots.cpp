@@ -5,10 +5,7 @@ namespace weft {
 void Snapshots::note_edit(const DeviceActor& device) {
   const NodeRef ref = device.ref();
   std::vector<bool>& is_edited = is_edited_[ref.is_host()];
-  if (ref.index >= is_edited.size()) {
-    is_edited.resize(ref.index + 1);
-    (ref.is_switch() ? next_.switches : next_.hosts).resize(ref.index + 1);
-  }
+  if (ref.index >= is_edited.size()) is_edited.resize(ref.index + 1);
   if (is_edited[ref.index]) return;
   is_edited[ref.index] = true;
   edited_.push_back(&device);
@@ -33,7 +30,15 @@ std::shared_ptr<const Node> Snapshots::copy_of(const DeviceActor& device) const 
   return node;
 }
 
+void Snapshots::renew() {
+  if (std::exchange(is_handed_over_, false)) next_ = *latest_;
+}
+
 bool Snapshots::prepare_some() {
+  if (edited_.empty()) return false;
+  renew();
+  next_.switches.resize(is_edited_[0].size());
+  next_.hosts.resize(is_edited_[1].size());
   for (std::size_t ports = 0; !edited_.empty() && ports < kPortsPerSlice; edited_.pop_back()) {
     const DeviceActor& device = *edited_.back();
     const NodeRef ref = device.ref();
@@ -53,7 +58,8 @@ TopologyPtr Snapshots::take() {
     ++next_.generation;
     const DeviceActor* local = inventory_.local();
     next_.manager = local != nullptr && local->standing().admitted ? local->ref() : NodeRef{};
-    latest_ = std::make_shared<const Topology>(next_);
+    latest_ = std::make_shared<const Topology>(std::move(next_));
+    is_handed_over_ = true;
   }
   return latest_;
 }

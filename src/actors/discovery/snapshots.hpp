@@ -14,6 +14,8 @@ class Snapshots {
   /// Copies some of the changed nodes for the next snapshot. False once none is left.
   bool prepare_some();
   TopologyPtr take();
+  /// Copies the last snapshot's list of nodes for the next, at a moment when nobody waits for it.
+  void renew();
 
  private:
   std::shared_ptr<const Node> copy_of(const DeviceActor& device) const;
@@ -25,6 +27,8 @@ class Snapshots {
   std::array<std::vector<bool>, 2> is_edited_;
   Topology next_;
   TopologyPtr latest_;
+  /// `next_` has been moved into `latest_`.
+  bool is_handed_over_ = false;
 };
 
 }  // namespace weft

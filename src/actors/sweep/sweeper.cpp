@@ -178,6 +178,7 @@ std::optional<Scope> Sweeper::next_scope() const {
 bool Sweeper::reads_allow(Scope scope) {
   if (periodic_.is_taking_charge()) return false;
   if (!fabric_.workload.busy(Purpose::kReading)) return true;
+  if (scope == Scope::kRepair && fabric_.links.has_explained_all_reads()) return true;
   const Duration pause = 2 * patience_of(fabric_.pipeline);
   TimePoint start = TimePoint::max();
   if (scope == Scope::kRepair) {
@@ -226,6 +227,7 @@ void Sweeper::try_to_start(Scope asked) {
   programmer_.begin(scope);
   planner_.plan(fabric_.snapshots.take(), scope,
                 std::bind_front(&Sweeper::on_plan, this, agenda_.write_epoch()));
+  fabric_.snapshots.renew();
   program();
 }
 

@@ -31,6 +31,7 @@ class ViewPublisher {
     view_.publish(view);
     for (SubnetObserver* observer : observers_) observer->on_view(view);
     release_on_worker(workers_, std::move(earlier));
+    fabric_.snapshots.renew();
   }
 
  private:

@@ -17,6 +17,7 @@ void Table::resize(std::size_t size, State state_of_new) {
 }
 
 void Table::mark(Block first, std::size_t count, State state) {
+  if (state == State::kRefused) device_.note_refusal();
   for (std::size_t block = first; block < std::min(first + count, size()); ++block) {
     const State before = blocks_[block].state;
     blocks_[block].state = state;
