@@ -29,6 +29,8 @@ struct BlockWrite {
   SwitchIndex target;
   std::uint16_t index;
   LftBlock block;
+  /// No traffic between hosts waits for it, so the switch's other writes of the wave go first.
+  bool can_wait = false;
 };
 
 /// Writes that may land in any order. A block appears at most once.

@@ -99,7 +99,7 @@ bool Layer::repair(const Network& network, RepairRules rules, std::vector<Suspec
   }
   RouteRepairer repairer{network, routes, *own_loads, rules};
   for (const std::span<const Suspect> run : runs) {
-    if (!repairer.repair(run) && hardest) {
+    if (!repairer.repair(run, loaded_blocks) && hardest) {
       std::erase(*hardest, run.front().lid);
       hardest->insert(hardest->begin(), run.front().lid);
       return false;

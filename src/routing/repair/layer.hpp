@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "routing/balance/leveller.hpp"
+#include "routing/repair/lid_tree.hpp"
 #include "routing/repair/repair_rules.hpp"
 #include "routing/repair/suspects.hpp"
 #include "weft/routing/verifier.hpp"
@@ -54,6 +55,8 @@ struct Layer {
   std::shared_ptr<const LinkLoads> loads;
   /// The greatest strain in fresh tables, as last known; 0 until loads are counted.
   float fair_peak = 0;
+  /// Of the last repair. They only say which writes are worth sending first.
+  LoadedBlocks loaded_blocks;
 };
 
 Guarantees guarantees_of(const Verdict& verdict);

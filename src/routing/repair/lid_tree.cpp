@@ -125,11 +125,13 @@ void LidTree::patch(SwitchIndex at, std::uint8_t port) {
   attach(at, port);
 }
 
-void LidTree::commit() {
+void LidTree::commit(LoadedBlocks& loaded) {
   for (const SwitchIndex at : loosened_) {
     if (sites_[at].port == sites_[at].old_port) continue;
     routes_.lfts[at].set_port(lid_, PortNum{sites_[at].port});
     entries_.forget(at);
+    if (sites_[at].carried != 0 && network_.next(at, sites_[at].old_port) == kNobody)
+      loaded[at].set(lid_.value() / kLidsPerBlock);
   }
 }
 

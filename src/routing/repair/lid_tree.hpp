@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <bitset>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "routing/balance/link_loads.hpp"
@@ -11,6 +13,9 @@
 namespace weft::repair {
 
 inline constexpr std::uint32_t kUnmeasured = 0xFFFFFFFF;
+
+/// By switch at a break: the blocks whose broken entries carried traffic between hosts.
+using LoadedBlocks = std::map<SwitchIndex, std::bitset<kMaxLftBlocks>>;
 
 /// The entries of one LID while they are repaired, and the traffic on them. It reads only those
 /// that are asked about. A *loose* entry is one that is waiting to be chosen anew.
@@ -48,7 +53,7 @@ class LidTree {
   /// Starts on a LID that is routed, and sets the entry of its own switch right.
   void aim_at(Lid lid);
   /// Writes the entries that have changed to the tables.
-  void commit();
+  void commit(LoadedBlocks& loaded);
 
   const Network& network() const { return network_; }
   const Cabling& cabling() const { return cabling_; }

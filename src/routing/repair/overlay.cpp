@@ -42,6 +42,7 @@ Overlay::Overlay(const Routes& previous, const RepairState& before, Network late
 Result<Pass> Overlay::run() {
   if (!extend_baseline(state_, before_.network, links_, homes_, context_.stop)) return cancelled();
   choose_start();
+  start_.loaded_blocks.clear();
   std::optional<Pass> pass = start_.routes.order ? repair_by_order(start_) : repair_by_strategies();
   if (context_.stop.stop_requested()) return cancelled();
   if (!pass) return full_pass();

@@ -11,7 +11,7 @@ RouteRepairer::RouteRepairer(const Network& network, Routes& routes, LinkLoads& 
                              const RepairRules& rules)
     : rules_{rules}, tree_{network, routes, loads, rules.obeyed_order} {}
 
-bool RouteRepairer::repair(std::span<const Suspect> suspects) {
+bool RouteRepairer::repair(std::span<const Suspect> suspects, LoadedBlocks& loaded) {
   tree_.aim_at(suspects.front().lid);
   tree_.entrances().distrust(std::ranges::any_of(suspects, &Suspect::turns_wrongly));
   for (const Suspect& suspect : suspects) {
@@ -29,7 +29,7 @@ bool RouteRepairer::repair(std::span<const Suspect> suspects) {
   }
   bool whole = reattach_all();
   if (tree_.home().weighs && !rules_.turns && loosen_overloaded_spares()) whole &= reattach_all();
-  tree_.commit();
+  tree_.commit(loaded);
   return whole;
 }
 

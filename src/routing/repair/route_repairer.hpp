@@ -17,7 +17,7 @@ class RouteRepairer {
 
   /// All suspects have the same LID, and it is routed. False if an entry that is needed stays
   /// empty.
-  bool repair(std::span<const Suspect> suspects);
+  bool repair(std::span<const Suspect> suspects, LoadedBlocks& loaded);
 
  private:
   void inspect(SwitchIndex at, bool reconsider, bool mind_the_turn = true);

@@ -388,6 +388,15 @@ std::vector<StaleBlock> stale_blocks(const Routes& wanted,
   return stale;
 }
 
+void mark_writes_that_can_wait(WritePlan& plan, const repair::LoadedBlocks& loaded) {
+  for (Wave& wave : plan.waves) {
+    for (BlockWrite& write : wave) {
+      const auto blocks = loaded.find(write.target);
+      write.can_wait = blocks != loaded.end() && !blocks->second[write.index];
+    }
+  }
+}
+
 }  // namespace
 
 WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
@@ -413,6 +422,8 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
     first = end;
   }
   WritePlan plan = std::move(planner).finish();
+  if (routes.repair_state)
+    mark_writes_that_can_wait(plan, routes.repair_state->in_use.loaded_blocks);
   plan.tables = std::move(wanted.lfts);
   for (SwitchIndex at = 0; at < installed.size(); ++at) {
     if (!installed[at].idle || !routes.topology->find(NodeRef::to_switch(at))) continue;

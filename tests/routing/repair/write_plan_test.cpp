@@ -209,5 +209,23 @@ TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
   EXPECT_EQ(plan.waves[0].size(), blocks_up_to(wanted.top_lid));
 }
 
+TEST(WritePlan, TheBlocksThatCannotWaitAreEnoughForEveryPairOfHosts) {
+  const TopologyPtr whole = generated("tree3:24");
+  const Routes first = routed(whole, {}).routes;
+  const Fault to_the_core{Fault::Kind::kLinkLost, NodeRef::to_switch(400), PortNum{20}};
+  const Routes mended = rerouted(with_faults(*whole, {to_the_core}), {}, first).routes;
+  Routes held = mended;
+  held.lfts = first.lfts;
+  std::size_t waiting = 0;
+  for (const Wave& wave : plan_writes(mended, installed_as(first), &first).waves) {
+    for (const BlockWrite& write : wave) {
+      write.can_wait ? void(++waiting)
+                     : held.lfts[write.target].set_block(write.index, write.block);
+    }
+  }
+  EXPECT_GE(waiting, 20U);
+  EXPECT_EQ(traced(held).unreachable_host_pairs, 0U);
+}
+
 }  // namespace
 }  // namespace weft::test

@@ -130,11 +130,16 @@ void ForwardingTable::fill() {
 void ForwardingTable::write_wave(std::shared_ptr<const void> owner,
                                  std::span<const BlockWrite> writes) {
   begin_offer(std::move(owner), writes);
-  for (std::size_t first = 0, end = 0; first < writes.size(); first = end) {
-    for (end = first + 1; end < writes.size() && writes[end].index == writes[end - 1].index + 1;) {
-      ++end;
+  const auto ends_run = [](const BlockWrite& one, const BlockWrite& next) {
+    return next.index != one.index + 1 || next.can_wait != one.can_wait;
+  };
+  for (const bool can_wait : {false, true}) {
+    for (auto first = writes.begin(); first != writes.end();) {
+      const auto last =
+          std::min(std::adjacent_find(first, writes.end(), ends_run), writes.end() - 1);
+      if (first->can_wait == can_wait) write(first->index, last->index + 1U - first->index);
+      first = last + 1;
     }
-    write(writes[first].index, end - first);
   }
 }
 
