@@ -89,6 +89,8 @@ void Discovery::on_port_state(DeviceActor& device, PortNum port, PortState befor
     if (!device.is_reading()) probe_if_unidentified(device, port);
     return;
   }
+  // A repair may be waiting to hear this from the link's second end.
+  if (before == PortState::kActive) device.raise({DeviceEvent::Kind::kNews});
   const auto wait = waiting_.find({device.ref(), port});
   if (wait != waiting_.end() && wait->second.reason == Reason::kHeld) {
     const PortRef far = wait->second.far;

@@ -122,6 +122,7 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
   }
   if (can_probe_from(peer)) peer.read_port(near.peer_port);
   if (!peer.ref().is_switch()) return;
+  peer.port_reader().read_next(near.peer_port);
   // A switch that loses two links at once is probably gone, and its neighbours can say so sooner
   // than its silence will.
   if (++links_lost_[peer.ref()] == 2) ask_neighbours(peer);
@@ -140,14 +141,12 @@ bool LinkTracker::has_explained_all_reads() const {
   std::size_t ends_left = 0;
   std::set<NodeRef> being_read;
   for (const auto& [ref, port] : findings_.lost_ends) {
-    const DeviceActor* end = inventory_.find(ref);
+    const DeviceActor* end = inventory_.find(PortRef{ref, port});
     if (end == nullptr) continue;
+    // Until the far end has answered, it may be gone with all its links.
+    if (end->node().port(port).info.state() != PortState::kDown) return false;
     ++ends_left;
-    if (!end->is_reading()) continue;
-    // Until it answers, it may be gone with all its links.
-    if (findings_.devices_lost == 0 && end->sender().answered_at() <= agenda_.last_loss())
-      return false;
-    being_read.insert(ref);
+    if (end->is_reading() && !end->sender().is_lagging()) being_read.insert(ref);
   }
   const std::size_t ends = findings_.lost_ends.size();
   return (ends == 2 || ends == 2 * ends_left) &&

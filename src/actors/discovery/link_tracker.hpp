@@ -35,7 +35,7 @@ class LinkTracker {
   /// Asks each switch beside this device whether its ports have changed.
   void ask_neighbours(const DeviceActor& device);
 
-  /// One cable or switch is known to be lost, and no switch is being read but those that lost it.
+  /// One cable, or whole switches, are known to be lost, and only their neighbours are being read.
   bool has_explained_all_reads() const;
 
   /// A link between these two ports has never been seen, though the fabric is up.

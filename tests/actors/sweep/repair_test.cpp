@@ -24,6 +24,31 @@ TEST_F(Repair, ALostLinkCostsWhatItTouchedAndItsReturnRestoresTheTables) {
   EXPECT_EQ(tables(fabric), first_tables);
 }
 
+// On real switches the ports' reads take longer than the routing, which should hide behind them.
+TEST_F(Repair, RoutingStartsWhileTheOtherPortsAreStillBeingRead) {
+  fabric.conditions.service_time = 200us;
+  const PortId downlink = fabric.between("sw0053", "sw0020");
+  for (const bool loses_switch : {false, true}) {
+    sm->workers().shortest_job = sm->workers().longest_job = 600us;
+    TimePoint last_read;
+    std::optional<TimePoint> first_write;
+    fabric.on_request = [&](const SmpEvent& request) {
+      if (request.attribute() == AttributeId::kPortInfo) last_read = fabric.now();
+      if (request.attribute() == AttributeId::kLinearForwardingTable && !first_write)
+        first_write = fabric.now();
+      return true;
+    };
+    const std::size_t sweeps = sm->sweeps().size();
+    loses_switch ? fabric.power_off(fabric.at("sw0057").device) : fabric.unplug(downlink);
+    ASSERT_SETTLES(*sm);
+    EXPECT_LT(first_write.value_or(TimePoint::max()), last_read + 600us);
+    EXPECT_EQ(std::ranges::count_if(std::span{sm->sweeps()}.subspan(sweeps),
+                                    [](const SweepRecord& each) { return each.lft_blocks > 0; }),
+              1);
+    fabric.on_request = nullptr;
+  }
+}
+
 TEST_F(Repair, AHostThatLeavesAndReturnsCostsNoTableWrite) {
   const PortId host = fabric.hosts().back();
   const Lid lid = fabric.port(host).lid();
