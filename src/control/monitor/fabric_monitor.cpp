@@ -83,8 +83,9 @@ void FabricMonitor::note_election(const SubnetView& view) {
         managers, guid, [](const SmInfo& each) { return each.get(SmInfo::kGuid); });
     return found != managers.end() ? state_word(found->get(SmInfo::kState)) : "gone";
   };
-  // One that is reading the fabric does not know of the others yet.
-  if (view.managers.empty() || view.managers.front().get(SmInfo::kState) == SmState::kDiscovering)
+  // One that has yet to read the fabric does not know of the others, or even its own port.
+  if (view.managers.empty() || view.managers.front().get(SmInfo::kGuid) == Guid{} ||
+      view.managers.front().get(SmInfo::kState) == SmState::kDiscovering)
     return;
   const std::vector<SmInfo> before = std::exchange(managers_, view.managers);
   std::set<Guid> guids;
@@ -96,7 +97,8 @@ void FabricMonitor::note_election(const SubnetView& view) {
     if (state == state_in(before, guid) || state == state_word(SmState::kDiscovering)) continue;
     const bool is_own = guid == managers_.front().get(SmInfo::kGuid);
     note("election",
-         fmt::format("{} manager, at {}, is {}", is_own ? "This" : "Another", guid, state),
+         fmt::format("{} manager, at {}, is {}", is_own ? "This" : "Another", guid,
+                     is_own && view.options->election.observe ? "observing" : state),
          {{guid}});
   }
 }
