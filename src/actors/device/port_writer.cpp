@@ -234,8 +234,9 @@ void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
     ignored_wishes_.push_back(attempt_digest(wish, info));
   }
   if (request.get(PortInfo::kClientReregister)) {
-    owes_reregister_ = false;
-    device_.edit_node();
+    // The SA drops whatever a port registers while its keys are unknown.
+    owes_reregister_ = device_.edit_node().end_port().pkeys.empty() &&
+                       device_.node().info.get(NodeInfo::kPartitionCap) > 0;
   } else if (task.operation != kAnnounce &&
              request.get(PortInfo::kMasterSmLid) != before.get(PortInfo::kMasterSmLid)) {
     owes_reregister_ = true;

@@ -142,5 +142,27 @@ TEST_F(TreeWriting, AReloadTakesAHostOutOfItsPartitionsGroup) {
   EXPECT_EQ(fabric.counters.of(AttributeId::kPKeyTable).sets, 2U) << "the host and its switch port";
 }
 
+TEST_F(TreeWriting, AHostWhoseKeysAreInDoubtDuringASweepKeepsItsGroups) {
+  for (const PortId host : everyone) hosts.join(host, kBroadcastMgid);
+  start(without_timer());
+  sm->workers().shortest_job = sm->workers().longest_job = 100ms;
+  const PortId leaf_port = *fabric.peer(everyone[4]);
+  for (Duration delay = 500ms; delay < 1200ms; delay += 50ms) {
+    // The host is left Active beside an Armed switch port, which any change there puts in doubt.
+    const TimePoint refuses_until = fabric.now() + 400ms;
+    fabric.refuses = [&](const SmpEvent& smp) {
+      return smp.target.device == leaf_port.device && smp.is_set() &&
+             smp.attribute() == AttributeId::kPortInfo && fabric.now() < refuses_until &&
+             PortInfo::from(smp.request.smp_data()).state() == PortState::kActive;
+    };
+    fabric.retrain(leaf_port, 1us);
+    fabric.run_for(delay);
+    fabric.refuses = nullptr;
+    fabric.retrain(everyone[5], 1us);
+    settle();
+    expect_members(kBroadcastMgid, everyone);
+  }
+}
+
 }  // namespace
 }  // namespace weft::model

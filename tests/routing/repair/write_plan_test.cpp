@@ -227,5 +227,43 @@ TEST(WritePlan, TheBlocksThatCannotWaitAreEnoughForEveryPairOfHosts) {
   EXPECT_EQ(traced(held).unreachable_host_pairs, 0U);
 }
 
+TEST(WritePlan, ALongPlanMendsTheBrokenPathsFirst) {
+  const TopologyPtr whole = generated("tree3:16");
+  const Routes balanced = routed(whole).routes;
+  // The leaves use other uplinks, as when a cable is pulled at the start of a rebalancing.
+  Routes held = balanced;
+  for (SwitchIndex at = 0; at < held.lfts.size(); ++at) {
+    const Node& node = *whole->switches[at];
+    if (!node.ports[1].peer.is_host()) continue;
+    for (const auto& host : whole->hosts) {
+      const unsigned exit = held.lfts[at].port(host->lid).value();
+      if (exit > 8) held.lfts[at].set_port(host->lid, PortNum{9 + exit % 8});
+    }
+  }
+  const SwitchIndex leaf = whole->hosts[100]->end_port().peer.index;
+  const std::vector<Port>& ports = whole->switches[leaf]->ports;
+  const auto uplink = std::ranges::find_if(ports, [](auto& port) { return port.peer.is_switch(); });
+  TopologyEditor editor{*whole};
+  editor.unlink(NodeRef::to_switch(leaf), PortNum{uplink - ports.begin()});
+  held.topology = std::make_shared<const Topology>(editor.snapshot());
+  held.order = nullptr;
+  const Routes wanted = rerouted(held.topology, {}, balanced).routes;
+
+  const WritePlan plan = plan_writes(wanted, installed_as(held), nullptr);
+  std::size_t writes = 0;
+  std::size_t writes_until_mended = 0;
+  for (const Wave& wave : plan.waves) {
+    const Verdict verdict = verify(held);
+    ASSERT_EQ(verdict.forwarding_loops, 0U);
+    writes += wave.size();
+    if (verdict.unreachable_host_pairs > 0) writes_until_mended = writes;
+    for (const BlockWrite& write : wave)
+      held.lfts[write.target].set_block(write.index, write.block);
+  }
+  EXPECT_EQ(blocks_changed(held, wanted).total, 0U);
+  EXPECT_GT(writes_until_mended, 0U);
+  EXPECT_LT(writes_until_mended, writes / 4);
+}
+
 }  // namespace
 }  // namespace weft::test
