@@ -163,8 +163,7 @@ void Fabric::launch(Packet packet, const Journey& journey) {
     }
   }
   for (; copies > 0; --copies, packet.is_copy = true) {
-    auto shared =
-        copies > 1 ? std::make_shared<Packet>(packet) : std::make_shared<Packet>(std::move(packet));
+    auto shared = std::make_shared<Packet>(packet);
     Task arrive = [this, shared = std::move(shared), for_kernel, arrival = journey.at] {
       if (!device(arrival.device).powered) return;
       if (port(arrival).real_host) return port(arrival).real_host(*shared);

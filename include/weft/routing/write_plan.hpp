@@ -51,7 +51,8 @@ struct WritePlan {
 };
 
 /// Orders the writes from `installed` (by switch index) to `routes`, so that no forwarding loop
-/// exists at any moment, and no credit loop either while both obey one turn order.
+/// exists at any moment, and no credit loop either while both obey one turn order, unless a
+/// switch is `overdue`.
 /// `previous` is what the switches were last being brought to, if anything.
 WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
                       const Routes* previous);

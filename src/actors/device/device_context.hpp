@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "actors/device/device_events.hpp"
 #include "actors/election/role.hpp"
@@ -28,8 +29,8 @@ struct SubnetSettings {
   Lid manager_lid;
   LaneRange lanes;
   std::optional<Lid> multicast_top;
-  /// Lost traffic has waited long enough for the switches that lag.
-  bool repair_is_overdue = false;
+  /// The switches that lag, and that lost traffic has waited long enough for.
+  std::set<SwitchIndex> overdue;
 };
 
 /// A device actor's world. It reads what others own, and speaks to them only by events.

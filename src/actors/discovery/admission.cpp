@@ -22,9 +22,7 @@ class Admission {
 
   bool strands_traffic() const {
     bool strands = root_ != nullptr && root_->is_idle();
-    // Activating a link may need any switch, and the rest of the repair must not wait for one that
-    // lags.
-    if (reached_.empty() || inventory_.has_lagging_switch()) return strands;
+    if (reached_.empty()) return strands;
     inventory_.for_each_switch([&](const SwitchActor& each) {
       if (reached_[each.ref().index] || !accepts(each)) return;
       strands |= std::ranges::any_of(each.node().ports, [](const Port& port) {
@@ -122,10 +120,10 @@ class Admission {
 
 }  // namespace
 
-Scope admit(Inventory& inventory, Scope scope) {
+Scope admit(Inventory& inventory, Scope scope, bool may_widen) {
   if (inventory.local() == nullptr) return scope;
   Admission admission{inventory, scope};
-  if (scope == Scope::kRepair && admission.strands_traffic()) {
+  if (scope == Scope::kRepair && may_widen && admission.strands_traffic()) {
     return admit(inventory, Scope::kSound);
   }
   admission.commit();

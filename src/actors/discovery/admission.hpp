@@ -9,6 +9,6 @@ namespace weft {
 ///
 /// Returns the scope that the sweep must have: a repair is widened if hosts that carry traffic can
 /// only be reached by activating a link.
-Scope admit(Inventory& inventory, Scope scope);
+Scope admit(Inventory& inventory, Scope scope, bool may_widen = true);
 
 }  // namespace weft

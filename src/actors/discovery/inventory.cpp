@@ -278,11 +278,6 @@ void Inventory::set_lagging(DeviceActor& device, bool lagging) {
   mark_unconfigured(device);
 }
 
-bool Inventory::has_lagging_switch() const {
-  return std::ranges::any_of(
-      laggards_, [this](NodeRef ref) { return ref.is_switch() && find(ref)->standing_.admitted; });
-}
-
 void Inventory::defer(const DeviceActor& device) {
   deferred_.insert(device.ref());
   agenda_.note_news();

@@ -96,8 +96,6 @@ class Inventory {
   /// A device that begins to lag leaves the sweep under way.
   void set_lagging(DeviceActor& device, bool lagging);
   const std::set<NodeRef>& laggards() const { return laggards_; }
-  /// Of those that the routes cover.
-  bool has_lagging_switch() const;
   /// The device needs a sweep, but can wait for the next retry.
   void defer(const DeviceActor& device);
   bool has_deferred() const { return !deferred_.empty(); }

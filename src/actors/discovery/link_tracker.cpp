@@ -107,10 +107,7 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
   inventory_.set_identified(peer, near.peer_port, false);
   if (near.info.state() > PortState::kDown) {
     inventory_.mark_unconfigured(device);
-    // Activating the link again may need a switch that lags.
-    const Change change = inventory_.has_lagging_switch() ? Change::kLoss : Change::kBounce;
-    if (inventory_.is_in_use(device, port)) agenda_.note(change);
-    agenda_.note(Change::kMinor);
+    agenda_.note(inventory_.is_in_use(device, port) ? Change::kBounce : Change::kMinor);
   }
   findings_.lost_ends.insert({{device.ref(), port}, {near.peer, near.peer_port}});
   if (announcing_ && findings_.first.empty()) {

@@ -1,5 +1,7 @@
 #include "actors/sweep/lag_policy.hpp"
 
+#include "routing/graph/lid_masks.hpp"
+
 namespace weft {
 namespace {
 
@@ -7,15 +9,17 @@ namespace {
 bool carries_transit(const Routes& routes, SwitchIndex at) {
   const Node* node = routes.topology->find(NodeRef::to_switch(at));
   if (node == nullptr) return false;
-  for (unsigned lid = 1; lid <= routes.top_lid.value(); ++lid) {
-    const std::size_t exit = routes.lfts[at].port(Lid{lid}).value();
-    if (exit >= node->ports.size() || !node->ports[exit].peer.is_switch()) continue;
-    const auto sends_it_here = [&](const Port& port) {
-      return port.peer.is_switch() && routes.lfts[port.peer.index].port(Lid{lid}) == port.peer_port;
-    };
-    if (std::ranges::any_of(node->ports, sends_it_here)) return true;
+  bool passes_some_on = false;
+  for (const Port& port : node->ports) {
+    if (passes_some_on || !port.peer.is_switch()) continue;
+    PortBits way_here;
+    way_here.insert(port.peer_port.value());
+    for_each_lid_leaving_by(routes.lfts[port.peer.index], way_here, [&](Lid lid) {
+      const std::size_t exit = routes.lfts[at].port(lid).value();
+      passes_some_on |= exit < node->ports.size() && node->ports[exit].peer.is_switch();
+    });
   }
-  return false;
+  return passes_some_on;
 }
 
 }  // namespace
@@ -26,7 +30,7 @@ Duration series_time(const SmpOptions& options) {
 
 LagPolicy::LagPolicy(EventLoop& loop, FabricReader& fabric, Task wake)
     : fabric_{fabric}, inventory_{fabric.inventory}, timer_{loop.make_timer(std::move(wake))} {
-  fabric.settings.repair_is_overdue = false;
+  fabric.settings.overdue.clear();
 }
 
 void LagPolicy::review_stall(bool waits_for_laggards) {
@@ -60,10 +64,18 @@ void LagPolicy::set_aside(DeviceActor& device) {
 void LagPolicy::review_unfinished_repair(const RoutesPtr& routes) {
   if (!unfinished_since_) return;
   // Long enough for the retry of one lost SMP.
-  const Duration left = *unfinished_since_ + fabric_.context.options().smp.timeout * 9 / 8 -
-                        fabric_.context.loop.now();
-  if (left > Duration::zero()) return timer_->is_set() ? void() : timer_->fire_after(left);
-  if (!std::exchange(fabric_.settings.repair_is_overdue, true)) fabric_.agenda.note(Change::kLoss);
+  const auto has_waited_since = [this](TimePoint since) {
+    const Duration left =
+        since + fabric_.context.options().smp.timeout * 9 / 8 - fabric_.context.loop.now();
+    if (left > Duration::zero() && !timer_->is_set()) timer_->fire_after(left);
+    return left <= Duration::zero();
+  };
+  if (!has_waited_since(*unfinished_since_)) return;
+  for (const auto& [index, since] : lagging_since_) {
+    if (has_waited_since(since) && fabric_.settings.overdue.insert(index).second) {
+      fabric_.agenda.note(Change::kLoss);
+    }
+  }
   for (const SwitchIndex index : std::exchange(unfinished_at_, {})) {
     DeviceActor* device = inventory_.find(NodeRef::to_switch(index));
     if (device == nullptr || !device->sender().is_lagging() ||
@@ -83,11 +95,19 @@ void LagPolicy::on_sweep_end(Scope scope, bool mended_a_loss,
                              const std::vector<SwitchIndex>& withheld) {
   if (withheld.empty()) {
     unfinished_since_.reset();
-    fabric_.settings.repair_is_overdue = false;
   } else if (mended_a_loss || unfinished_since_) {
     unfinished_since_ = unfinished_since_.value_or(fabric_.context.loop.now());
     unfinished_at_ = withheld;
   }
+  const auto earlier = std::exchange(lagging_since_, {});
+  for (const NodeRef ref : inventory_.laggards()) {
+    if (!unfinished_since_ || !ref.is_switch() || !std::ranges::binary_search(withheld, ref.index))
+      continue;
+    lagging_since_[ref.index] =
+        earlier.contains(ref.index) ? earlier.at(ref.index) : fabric_.context.loop.now();
+  }
+  std::erase_if(fabric_.settings.overdue,
+                [this](SwitchIndex index) { return !lagging_since_.contains(index); });
   if (scope == Scope::kRepair) return;
   for (const NodeRef ref : std::set{inventory_.laggards()}) {
     DeviceActor& device = *inventory_.find(ref);

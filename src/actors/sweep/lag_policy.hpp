@@ -31,6 +31,8 @@ class LagPolicy {
   /// Since when a repair has been left unfinished, and at which switches.
   std::optional<TimePoint> unfinished_since_;
   std::vector<SwitchIndex> unfinished_at_;
+  /// Since when each switch that lags has been one of them.
+  std::map<SwitchIndex, TimePoint> lagging_since_;
 };
 
 /// How long an SMP and its retries take to fail.

@@ -198,11 +198,11 @@ bool Sweeper::reads_allow(Scope scope) {
 }
 
 void Sweeper::try_to_start(Scope asked) {
-  if (asked == Scope::kRepair && repair_needs_lanes_) asked = Scope::kSound;
+  if (asked == Scope::kRepair) asked = repair_scope_.value_or(asked);
   if (asked != Scope::kRepair && lids_.is_assigning()) return;
   if (!admission_ || admission_->asked != asked || admission_->serial != agenda_.serial()) {
     fabric_.link_policy.end_probation_of_leaves();
-    admission_ = {asked, admit(inventory_, asked), agenda_.serial()};
+    admission_ = {asked, admit(inventory_, asked, !repair_scope_), agenda_.serial()};
   }
   if (fabric_.snapshots.prepare_some()) return wake_();
   const Scope scope = std::exchange(admission_, std::nullopt)->given;
@@ -276,7 +276,16 @@ void Sweeper::on_plan(std::uint32_t epoch, const RoutePlanner::Outcome& outcome)
   if (!is_current) return;
   if (scope_ == Scope::kRepair && plan->routes->lane_range() != fabric_.settings.lanes) {
     // Every port needs new lanes first, which is more than a repair does.
-    repair_needs_lanes_ = true;
+    repair_scope_ = Scope::kSound;
+    return agenda_.interrupt();
+  }
+  // The links cannot be activated without a switch that lags, so the repair does without them.
+  const auto lags = [this](const BlockWrite& write) {
+    return inventory_.laggards().contains(NodeRef::to_switch(write.target));
+  };
+  if (scope_ != Scope::kRepair && agenda_.mends_a_loss() && in_force_ && !repair_scope_ &&
+      std::ranges::any_of(plan->writes.before_activation, lags)) {
+    repair_scope_ = Scope::kRepair;
     return agenda_.interrupt();
   }
   std::size_t writes = 0;
@@ -313,7 +322,6 @@ void Sweeper::complete_sweep() {
   const std::vector<SwitchIndex> withheld = programmer_.plan()->writes.withheld;
   const Scope scope = *scope_;
   const bool mended_a_loss = agenda_.mends_a_loss();
-  repair_needs_lanes_ = false;
   const bool is_all_done = programmer_.finish();
   const TopologyPtr topology = fabric_.snapshots.take();
   if (log_.record().pass && (!before || log_.record().pass != PassKind::kRepair)) {
@@ -360,6 +368,7 @@ void Sweeper::fail_sweep(std::string reason) {
 
 Findings Sweeper::close_sweep() {
   scope_.reset();
+  repair_scope_.reset();
   agenda_.end();
   Findings findings = fabric_.links.take_findings();
   const SweepRecord record = log_.close(findings);

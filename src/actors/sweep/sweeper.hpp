@@ -91,8 +91,8 @@ class Sweeper {
 
   /// Of the sweep under way, or of the one that has just been interrupted.
   std::optional<Scope> scope_;
-  /// The repair that is due needs other lanes, and so must be a sound sweep.
-  bool repair_needs_lanes_ = false;
+  /// The scope that the repair which is due must have, as its last plan has shown.
+  std::optional<Scope> repair_scope_;
   bool has_swept_ = false;
   /// The last one, which holds while the agenda's serial does.
   std::optional<Admission> admission_;
