@@ -50,7 +50,8 @@ void fuzz_mirror(std::string_view input) {
   require(master.settles_within(milliseconds{5000}), "the fabric comes up");
   model::SimManager standby{fabric, fabric.hosts().back()};
   fabric.run_for(milliseconds{300});
-  fabric.unplug(fabric.trunks().back());
+  // Not on the standby's directed route, whose loss would leave the mirror too old to be used.
+  fabric.unplug(fabric.trunks().front());
   fabric.run_for(milliseconds{400});
   require(master->state() == SmState::kMaster && standby->state() != SmState::kMaster,
           "the master stays the only one");
