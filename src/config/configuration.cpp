@@ -74,6 +74,7 @@ class ConfigurationLoader {
     offline_ = true;
     if (const auto read = read_keys(); !read) return read.error();
     if (const auto read = read_routing(); !read) return read.error();
+    if (const auto held = insist_on_flags(); !held) return held.error();
     read_names();
     loaded_.options = std::make_shared<const Options>(std::move(settings_.options));
     return std::move(loaded_);
@@ -333,7 +334,7 @@ class ConfigurationLoader {
         routing.no_fallback = running_->options->routing.no_fallback;
       }
     }
-    read_routing_files(settings_.routing_files, routing, loaded_.notices);
+    file_faults_ = read_routing_files(settings_.routing_files, routing, loaded_.notices);
     return read_tables();
   }
 
@@ -375,6 +376,17 @@ class ConfigurationLoader {
     return {};
   }
 
+  /// The daemon goes on past a slip because a fabric needs it. Offline, whoever typed it can mend
+  /// it.
+  Result<> insist_on_flags() const {
+    for (const auto& [assignment, verdict, explanation] : loaded_.keys) {
+      if (!assignment.origin.starts_with('-')) continue;
+      if (verdict != "honoured") return fail("{}: {}", assignment.origin, explanation);
+      if (file_faults_.contains(assignment.value)) return file_faults_.at(assignment.value);
+    }
+    return {};
+  }
+
   void read_names() {
     if (settings_.node_names_file.empty()) return;
     settings_.options.node_names = read_node_names(settings_.node_names_file, loaded_.notices);
@@ -412,6 +424,8 @@ class ConfigurationLoader {
   std::vector<KeySection> table_ = key_table(settings_);
   /// The last assignment to each key.
   std::map<std::string, Assignment> standing_;
+  /// By path: the first fault in each file of routing hints.
+  std::map<std::string, Error> file_faults_;
   Configuration loaded_;
 };
 

@@ -18,12 +18,17 @@ namespace {
 using GuidLineReader = std::function<Result<>(Guid, std::string_view)>;
 
 // These files only label or steer, so no fault in one is worth a fabric without a manager.
-void read_guid_lines(const std::string& path, const GuidLineReader& take,
-                     std::vector<std::string>& warnings) {
+// The first one is returned too.
+std::optional<Error> read_guid_lines(const std::string& path, const GuidLineReader& take,
+                                     std::vector<std::string>& warnings) {
   constexpr std::size_t kMaxBytes = std::size_t{32} << 20;
   constexpr std::size_t kGuidDigits = 16;
   const auto file = TextFile::read(path, kMaxBytes);
-  if (!file) return warnings.push_back(file.error().message + "; going on without it");
+  if (!file) {
+    warnings.push_back(file.error().message + "; going on without it");
+    return file.error();
+  }
+  std::optional<Error> first;
   LineWarnings faults{*file, warnings};
   for (const Line& line : file->lines()) {
     if (line.without_comment().empty()) continue;
@@ -33,14 +38,21 @@ void read_guid_lines(const std::string& path, const GuidLineReader& take,
                           (word.starts_with('0') || !parse_unsigned(word));
     const auto guid = parse_unsigned(word, bare_hex ? 16 : 0);
     if (!guid) {
-      faults.skip(line, fmt::format("expected a GUID such as 0x0002c90300b20000, not \"{}\"",
-                                    printable(split(line.text).front().substr(0, 40))));
+      const std::string cause =
+          fmt::format("expected a GUID such as 0x0002c90300b20000, not \"{}\"",
+                      printable(split(line.text).front().substr(0, 40)));
+      faults.skip(line, cause);
+      if (!first) first = file->error_at(line, cause);
       continue;
     }
     std::string_view rest = trim(line.text.substr(word.size()));
     if (rest.starts_with(',')) rest = trim(rest.substr(1));
-    if (const auto taken = take(Guid{*guid}, rest); !taken) faults.add(line, taken.error().message);
+    if (const auto taken = take(Guid{*guid}, rest); !taken) {
+      faults.add(line, taken.error().message);
+      if (!first) first = file->error_at(line, taken.error().message);
+    }
   }
+  return first;
 }
 
 std::vector<std::string_view> fields_before_comment(std::string_view text) {
@@ -142,8 +154,8 @@ bool is_absent(const std::string& path) {
   return lstat(path.c_str(), &status) != 0 && errno == ENOENT;
 }
 
-void read_routing_files(const RoutingFiles& files, RoutingOptions& options,
-                        std::vector<std::string>& warnings) {
+std::map<std::string, Error> read_routing_files(const RoutingFiles& files, RoutingOptions& options,
+                                                std::vector<std::string>& warnings) {
   const std::array<std::pair<const std::string&, GuidLineReader>, 8> readers{{
       {files.roots, guid_list_reader(options.roots)},
       {files.compute_ports, guid_list_reader(options.compute_ports)},
@@ -154,10 +166,13 @@ void read_routing_files(const RoutingFiles& files, RoutingOptions& options,
       {files.hop_weights, std::bind_front(take_hop_weight, std::ref(options))},
       {files.unprofiled_ports, std::bind_front(take_unprofiled_port, std::ref(options))},
   }};
+  std::map<std::string, Error> faults;
   for (const auto& [path, reader] : readers) {
-    if (!path.empty()) read_guid_lines(path, reader, warnings);
+    if (path.empty()) continue;
+    if (const auto fault = read_guid_lines(path, reader, warnings)) faults.emplace(path, *fault);
   }
   std::sort(options.unprofiled_ports.begin(), options.unprofiled_ports.end());
+  return faults;
 }
 
 Result<> choose_engines(std::string_view list, RoutingOptions& options,

@@ -46,14 +46,7 @@ Result<Options> RoutingFlags::load(const std::string& engines,
   }
   const Result<Configuration> loaded = load_routing_configuration(command_line);
   if (!loaded) return loaded.error();
-  for (const std::string& notice : loaded->notices) {
-    // The daemon goes on past a slip because a fabric needs it. Here, whoever typed it can mend it.
-    for (const auto& [key, value, flag] : command_line.assignments) {
-      if (notice.starts_with(flag + ": ") || notice.starts_with(value + ":"))
-        return Error{notice.substr(0, notice.rfind("; "))};
-    }
-    warnings.push_back(notice);
-  }
+  warnings.insert(warnings.end(), loaded->notices.begin(), loaded->notices.end());
   return *loaded->options;
 }
 

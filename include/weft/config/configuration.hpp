@@ -87,6 +87,7 @@ struct Configuration {
 Result<Configuration> load_configuration(const CommandLine& command_line, const Places& places);
 
 /// For routing away from the fabric: no stock file is read, and no partitions or QoS policy.
+/// A flag that cannot be honoured, or that names a faulty file, is an error and not a notice.
 Result<Configuration> load_routing_configuration(const CommandLine& command_line);
 
 /// Reads every file again. Keys that need a restart keep their values, and a notice names them.

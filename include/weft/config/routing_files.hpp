@@ -23,9 +23,9 @@ struct RoutingFiles {
 };
 
 /// Fills in what the files say. They are hints, so a file or a line that cannot be read earns only
-/// a warning.
-void read_routing_files(const RoutingFiles& files, RoutingOptions& options,
-                        std::vector<std::string>& warnings);
+/// a warning. It also returns each file's first fault, by path.
+std::map<std::string, Error> read_routing_files(const RoutingFiles& files, RoutingOptions& options,
+                                                std::vector<std::string>& warnings);
 
 /// Takes a list such as `ftree,updn,no_fallback`. An engine that only other subnet managers have
 /// is replaced by the nearest one here, with a warning. A name that nobody has is an error, and
