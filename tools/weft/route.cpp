@@ -8,6 +8,7 @@
 #include "command.hpp"
 #include "routes_report.hpp"
 #include "routing_flags.hpp"
+#include "weft/base/progress.hpp"
 #include "weft/base/text.hpp"
 #include "weft/config/routing_files.hpp"
 #include "weft/fabric/lid_assignment.hpp"
@@ -48,6 +49,12 @@ struct Trial {
   bool is_sound() const { return report && report->is_sound(); }
 };
 
+PassContext context_with_progress(Parallel& parallel) {
+  return {&parallel, {}, progress_lines([](const std::string& line) {
+            fmt::print(stderr, "{}\n", line);
+          })};
+}
+
 Trial run_trial(std::string asked, Parallel& parallel, const std::function<Result<Pass>()>& work) {
   const auto start = std::chrono::steady_clock::now();
   Trial trial{std::move(asked), work()};
@@ -60,7 +67,7 @@ Trial run_trial(std::string asked, Parallel& parallel, const std::function<Resul
 Trial run_repair(const Trial& healthy, const TopologyPtr& damaged, const RoutingOptions& options,
                  Parallel& parallel) {
   if (!healthy.pass) return {healthy.asked, fail("there are no tables to repair")};
-  const PassContext context{&parallel};
+  const PassContext context = context_with_progress(parallel);
   const Routes before = prepared_for_repair(healthy.pass->routes, options, context);
   Trial trial = run_trial(healthy.asked, parallel,
                           [&] { return reroute(damaged, options, before, context); });
@@ -251,8 +258,9 @@ Result<int> run_route(const RouteSettings& settings, bool json) {
   std::vector<Trial> healthy;
   std::vector<Trial> repaired;
   for (const RoutingOptions& choice : *choices) {
-    healthy.push_back(
-        run_trial(engine_list(choice), pool, [&] { return route(*topology, choice, {&pool}); }));
+    healthy.push_back(run_trial(engine_list(choice), pool, [&] {
+      return route(*topology, choice, context_with_progress(pool));
+    }));
     if (what_if) repaired.push_back(run_repair(healthy.back(), damaged->topology, choice, pool));
   }
   bool sound = true;

@@ -87,6 +87,7 @@ Json as_json(const RoutesReport& report) {
   for (const BusyLink& link : report.quality.busiest_links) {
     busiest.push_back(link_as_json(topology, link.hop));
     busiest.back()["host_pairs"] = link.host_pairs;
+    busiest.back()["load"] = link.load;
     busiest.back()["gbps"] = link.gbps;
   }
   return {{"verdict", verdict_word(report)},

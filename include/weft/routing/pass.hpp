@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weft/base/parallel.hpp"
@@ -15,6 +17,8 @@ struct PassContext {
   Parallel* parallel = &Parallel::serial();
   /// Once it is requested, the pass soon fails.
   std::stop_token stop;
+  /// If set, a step that can take many seconds tells it often how far it has come, from one thread.
+  std::function<void(std::string_view step, double share_done)> progress;
 };
 
 enum class PassKind : std::uint8_t { kFull, kRepair, kAdopted };

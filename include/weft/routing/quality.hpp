@@ -42,6 +42,8 @@ struct BusyLink {
   std::uint64_t host_pairs = 0;
   /// Its data rate.
   double gbps = 0;
+  /// The pairs, each weighed by its hosts' rates. A usual pair counts as 1.
+  double load = 0;
 };
 
 /// Aggregation nodes take no part in the traffic.
@@ -49,7 +51,7 @@ struct RouteQuality {
   std::uint64_t unreachable_host_pairs = 0;
   /// Links that host pairs cross, over the fewest that they could.
   double stretch = 1;
-  /// The ten with the most pairs for their rate, in falling order.
+  /// The ten with the most load for their rate, in falling order.
   std::vector<BusyLink> busiest_links;
   /// The most on any link, whatever its rate.
   std::uint64_t most_link_pairs = 0;

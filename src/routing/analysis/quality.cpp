@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "routing/graph/delivery_tree.hpp"
+#include "routing/graph/host_scale.hpp"
 
 namespace weft {
 namespace {
@@ -18,6 +19,15 @@ constexpr int kTrafficRounds = 64;
 struct SendingSwitch {
   SwitchIndex index;
   std::uint64_t hosts;
+  std::uint64_t weight;
+};
+
+/// Pairs of hosts, plain and by their weights.
+struct PairCount {
+  std::uint64_t pairs = 0;
+  std::uint64_t weight = 0;
+
+  void operator+=(PairCount more) { *this = {pairs + more.pairs, weight + more.weight}; }
 };
 
 /// The LIDs of the hosts that run jobs.
@@ -31,31 +41,39 @@ std::vector<DeliveredLid> job_lids(const Topology& topology) {
 
 std::vector<SendingSwitch> sending_switches(const Topology& topology) {
   std::vector<SendingSwitch> senders;
+  const HostScale scale{topology};
   topology.for_each_node([&](NodeRef ref, const Node& node) {
-    const auto hosts = std::count_if(node.ports.begin(), node.ports.end(), [&](const Port& port) {
-      return port.peer.is_host() && !topology.find(port.peer)->is_aggregation_node();
-    });
-    if (ref.is_switch() && hosts > 0) {
-      senders.push_back({ref.index, static_cast<std::uint64_t>(hosts)});
+    SendingSwitch sender{ref.index, 0, 0};
+    for (const Port& port : node.ports) {
+      if (!port.peer.is_host() || topology.find(port.peer)->is_aggregation_node()) continue;
+      ++sender.hosts;
+      sender.weight += scale.weight_of(*topology.find(port.peer));
     }
+    if (ref.is_switch() && sender.hosts > 0) senders.push_back(sender);
   });
   return senders;
 }
 
 double gbps_at(float slowness) { return 100.0 / slowness; }
 
-std::vector<BusyLink> busiest_links_of(const Cabling& cabling,
-                                       const std::vector<std::uint64_t>& loads) {
+std::vector<BusyLink> used_links(const Cabling& cabling, const std::vector<PairCount>& loads,
+                                 double usual_weight) {
   std::vector<BusyLink> links;
   for (SwitchIndex at = 0; at < cabling.size(); ++at) {
     cabling.for_each_exit(at, [&](Exit exit) {
-      const PathHop hop{at, PortNum{exit - cabling.first_exit[at]}};
-      if (loads[exit] > 0) links.push_back({hop, loads[exit], gbps_at(cabling.slowness[exit])});
+      if (loads[exit].pairs == 0) return;
+      links.push_back({{at, PortNum{exit - cabling.first_exit[at]}},
+                       loads[exit].pairs,
+                       gbps_at(cabling.slowness[exit]),
+                       static_cast<double>(loads[exit].weight) / usual_weight});
     });
   }
+  return links;
+}
+
+std::vector<BusyLink> busiest_links_of(const Cabling& cabling, std::vector<BusyLink> links) {
   const auto rank = [&](const BusyLink& link) {
-    return std::tuple{-static_cast<double>(link.host_pairs) / link.gbps,
-                      cabling.guids[link.hop.from], link.hop.port};
+    return std::tuple{-link.load / link.gbps, cabling.guids[link.hop.from], link.hop.port};
   };
   const auto end = links.begin() + std::ptrdiff_t(std::min(links.size(), kBusyLinksListed));
   std::ranges::partial_sort(links, end, {}, rank);
@@ -63,7 +81,7 @@ std::vector<BusyLink> busiest_links_of(const Cabling& cabling,
 }
 
 double all_to_all_bandwidth(const Topology& topology, std::span<const DeliveredLid> targets,
-                            const BusyLink& busiest) {
+                            std::span<const BusyLink> links) {
   std::vector<float> hosts;
   for (const DeliveredLid& target : targets) {
     const Node& node = *topology.find(target.node);
@@ -71,7 +89,10 @@ double all_to_all_bandwidth(const Topology& topology, std::span<const DeliveredL
   }
   const auto usual = hosts.begin() + (std::ssize(hosts) - 1) / 2;
   std::ranges::nth_element(hosts, usual);
-  const double pair_gbps = busiest.gbps / static_cast<double>(busiest.host_pairs);
+  const auto gbps_of_a_pair = [](const BusyLink& link) {
+    return link.gbps / static_cast<double>(link.host_pairs);
+  };
+  const double pair_gbps = gbps_of_a_pair(std::ranges::min(links, {}, gbps_of_a_pair));
   return std::min(1.0, pair_gbps * static_cast<double>(targets.size() - 1) / gbps_at(*usual));
 }
 
@@ -81,12 +102,15 @@ void measure_link_loads(const Routes& routes, const Cabling& cabling, RouteQuali
   const std::vector<SendingSwitch> senders = sending_switches(topology);
   const std::vector<DeliveredLid> targets = job_lids(topology);
   DeliveryTree tree{cabling, routes.lfts};
-  std::vector<std::uint64_t> loads(cabling.exit_count());
-  std::vector<std::uint64_t> passing(topology.switches.size());
+  const HostScale scale{topology};
+  std::vector<PairCount> loads(cabling.exit_count());
+  PairCount all;
+  std::vector<PairCount> passing(topology.switches.size());
   std::uint64_t crossed = 0;
   std::uint64_t fewest = 0;
   for (const DeliveredLid& target : targets) {
     tree.aim_at(target.lid, target.last_hop);
+    const std::uint64_t weight = scale.weight_of(*topology.find(target.node));
     const auto distance = distances->from(target.last_hop.from);
     for (const SendingSwitch& sender : senders) {
       const int hops = tree.hops_from(sender.index);
@@ -94,21 +118,24 @@ void measure_link_loads(const Routes& routes, const Cabling& cabling, RouteQuali
         quality.unreachable_host_pairs += sender.hosts;
         continue;
       }
-      passing[sender.index] = sender.hosts;
+      all += passing[sender.index] = {sender.hosts, sender.weight * weight};
       crossed += sender.hosts * static_cast<unsigned>(hops);
       fewest += sender.hosts * distance[sender.index];
     }
     for (auto at = tree.delivering().rbegin(); at != tree.delivering().rend(); ++at) {
       loads[tree.exit(*at)] += passing[*at];
-      passing[tree.next(*at)] += std::exchange(passing[*at], 0);
+      passing[tree.next(*at)] += std::exchange(passing[*at], {});
     }
-    passing[target.last_hop.from] = 0;
+    passing[target.last_hop.from] = {};
   }
   if (fewest > 0) quality.stretch = static_cast<double>(crossed) / static_cast<double>(fewest);
-  quality.busiest_links = busiest_links_of(cabling, loads);
-  if (quality.busiest_links.empty()) return;
-  quality.most_link_pairs = std::ranges::max(loads);
-  quality.all_to_all_bandwidth = all_to_all_bandwidth(topology, targets, quality.busiest_links[0]);
+  const std::vector<BusyLink> links = used_links(
+      cabling, loads,
+      static_cast<double>(all.weight) / static_cast<double>(std::max<std::uint64_t>(all.pairs, 1)));
+  if (links.empty()) return;
+  quality.busiest_links = busiest_links_of(cabling, links);
+  quality.most_link_pairs = std::ranges::max(links, {}, &BusyLink::host_pairs).host_pairs;
+  quality.all_to_all_bandwidth = all_to_all_bandwidth(topology, targets, links);
 }
 
 /// Sends one flow from each host and sees how they share the links.

@@ -190,10 +190,12 @@ bool Leveller::gather_feeders(SwitchIndex tail) {
   const std::span<const std::uint16_t> old_senders = rules_.in_force.senders;
   for (std::size_t place = feeders_.size(); place-- > 0;) {
     Feeder& one = feeders_[place];
-    one.carried += network_.senders[one.at];
+    one.carried += network_.senders[one.at] * network_.homes[lid_.value()].weight;
+    if (rules_.cap.loads != nullptr) one.capped += rules_.cap.senders[one.at];
     if (!one.moved && one.at < old_senders.size()) one.unmoved += old_senders[one.at];
     if (place == 0) break;
     feeders_[one.next].carried += one.carried;
+    feeders_[one.next].capped += one.capped;
     feeders_[one.next].unmoved += one.unmoved;
   }
   return !beyond_.empty();
@@ -218,10 +220,10 @@ bool Leveller::divert(const Feeder& feeder, float limit) {
     }
   });
   if (best.joins == kNobody) return false;
-  add_traffic(at, best.joins, -feeder.carried);
+  add_traffic(at, best.joins, feeder, -1);
   lfts_[at].set_port(lid_, PortNum{best.port});
   entries_.forget(at);
-  add_traffic(at, best.joins, feeder.carried);
+  add_traffic(at, best.joins, feeder, 1);
   ++moves_;
   return true;
 }
@@ -231,9 +233,15 @@ bool Leveller::follow_detour(const Feeder& feeder, Detour& detour, float limit) 
   SwitchIndex at = feeder.at;
   std::uint8_t exit_port = detour.port;
   for (std::uint32_t links = 1; links <= feeder.depth; ++links) {
-    const float with_it = strain(cabling_.exit(at, exit_port), feeder.carried);
+    const Exit exit = cabling_.exit(at, exit_port);
+    const float with_it = strain(exit, feeder.carried);
     const SwitchIndex next = cabling_.beyond(at, exit_port);
     if (with_it > limit || next == feeders_.front().at) return false;
+    if (const LoadCap& cap = rules_.cap;
+        cap.loads != nullptr &&
+        static_cast<float>((*cap.loads)[exit] + feeder.capped) * slowness_[exit] > cap.limit) {
+      return false;
+    }
     ++steps_;
     detour.strain = std::max(detour.strain, with_it);
     detour.total += with_it;
@@ -251,10 +259,11 @@ bool Leveller::follow_detour(const Feeder& feeder, Detour& detour, float limit) 
   return false;
 }
 
-void Leveller::add_traffic(SwitchIndex from, SwitchIndex to, std::int32_t pairs) {
+void Leveller::add_traffic(SwitchIndex from, SwitchIndex to, const Feeder& feeder, int sign) {
   while (from != to) {
     const Exit exit = cabling_.exit(from, port(from));
-    loads_[exit] += pairs;
+    loads_[exit] += sign * feeder.carried;
+    if (rules_.cap.loads != nullptr) (*rules_.cap.loads)[exit] += sign * feeder.capped;
     from = cabling_.peer[exit];
   }
 }

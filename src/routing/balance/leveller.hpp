@@ -18,11 +18,20 @@ struct PathsInForce {
   std::span<const std::uint16_t> senders;
 };
 
+/// A second count of the same traffic, which is kept up to date and within a limit of its own.
+struct LoadCap {
+  LinkLoads* loads = nullptr;
+  /// By switch. Each LID counts once.
+  std::span<const std::uint16_t> senders;
+  float limit = 0;
+};
+
 struct LevellingRules {
   /// Null allows any turn.
   const TurnOrder* order = nullptr;
   /// Without tables in it, any path may move.
   PathsInForce in_force;
+  LoadCap cap;
   /// The links that it may look at in vain. Work is not counted in time, so tables are repeatable.
   std::int64_t patience = 1'000'000;
   std::stop_token stop;
@@ -62,6 +71,8 @@ class Leveller {
     /// Its path from here on is not the one in force, or no longer crosses the link.
     bool moved = false;
     bool diverted = false;
+    /// Like `carried`, as the cap counts.
+    std::int32_t capped = 0;
   };
 
   struct Detour {
@@ -91,7 +102,7 @@ class Leveller {
   bool gather_feeders(SwitchIndex tail);
   bool divert(const Feeder& feeder, float limit);
   bool follow_detour(const Feeder& feeder, Detour& detour, float limit);
-  void add_traffic(SwitchIndex from, SwitchIndex to, std::int32_t pairs);
+  void add_traffic(SwitchIndex from, SwitchIndex to, const Feeder& feeder, int sign);
 
   const Network& network_;
   const Cabling& cabling_;

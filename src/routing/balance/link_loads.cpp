@@ -24,15 +24,17 @@ class TrafficPusher {
         waiting_(cabling.size()),
         delivered_(cabling.size()) {}
 
-  /// From each of `senders`, a switch and a number of pairs, to each LID of `lids`.
+  /// From each of `senders`, a switch and its weight, to each LID of `lids`. `weights` is by
+  /// column.
   void push(std::span<const std::pair<SwitchIndex, std::int32_t>> senders, std::size_t block,
-            LidMask lids) {
+            LidMask lids, const std::uint8_t* weights) {
     if (lids == 0) return;
     const SwitchIndex* const targets = &targets_[block * kLidsPerBlock];
     for_each_set_bit(lids,
                      [&](std::size_t column) { delivered_[targets[column]] |= lid_bit(column); });
     for (const auto& [at, pairs] : senders) {
-      forward(at, block, lids, [pairs = pairs](std::size_t) { return pairs; });
+      forward(at, block, lids,
+              [pairs = pairs, weights](std::size_t column) { return pairs * weights[column]; });
     }
     for (std::size_t round = 0; !next_.empty(); ++round) {
       open_.swap(next_);
@@ -89,8 +91,8 @@ class TrafficPusher {
 /// Adds `senders(switch)` pairs from each switch to each of `targets` that is `wanted`.
 template <class Senders, class Wanted>
 void add_pairs(const Cabling& cabling, const std::vector<Lft>& lfts,
-               std::span<const SwitchIndex> targets, Senders&& senders, Wanted&& wanted,
-               std::vector<std::int32_t>& loads) {
+               std::span<const SwitchIndex> targets, std::span<const std::uint8_t> weights,
+               Senders&& senders, Wanted&& wanted, std::vector<std::int32_t>& loads) {
   std::vector<std::pair<SwitchIndex, std::int32_t>> sending;
   for (SwitchIndex at = 0; at < cabling.size(); ++at) {
     if (const std::int32_t pairs = senders(at); pairs != 0) sending.emplace_back(at, pairs);
@@ -103,20 +105,24 @@ void add_pairs(const Cabling& cabling, const std::vector<Lft>& lfts,
     }
     if (lids == 0) continue;
     if (!pusher) pusher.emplace(cabling, lfts, targets, loads);
-    pusher->push(sending, first / kLidsPerBlock, lids);
+    pusher->push(sending, first / kLidsPerBlock, lids, &weights[first]);
   }
 }
 
 }  // namespace
 
 LinkLoads::Demand::Demand(const Network& network)
-    : senders{network.senders}, targets(blocks_up_to(network.top_lid()) * kLidsPerBlock, kNobody) {
+    : senders{network.senders},
+      targets(blocks_up_to(network.top_lid()) * kLidsPerBlock, kNobody),
+      weights(targets.size()) {
   for (SwitchIndex at = 0; at < network.size(); ++at) {
     if (network.present[at] == 0) senders[at] = 0;
   }
   for (std::size_t lid = 0; lid < network.homes.size(); ++lid) {
     const Home home = network.homes[lid];
-    if (home.weighs && network.present[home.at] != 0) targets[lid] = home.at;
+    if (!home.weighs || network.present[home.at] == 0) continue;
+    targets[lid] = home.at;
+    weights[lid] = home.weight;
   }
 }
 
@@ -127,8 +133,9 @@ LinkLoads::LinkLoads(const Network& network, const std::vector<Lft>& lfts) : Lin
   counted_ = true;
   demand_ = std::make_shared<const Demand>(network);
   add_pairs(
-      *cabling_, lfts, demand_->targets, [&](SwitchIndex at) { return demand_->senders[at]; },
-      [](std::size_t) { return true; }, pairs_);
+      *cabling_, lfts, demand_->targets, demand_->weights,
+      [&](SwitchIndex at) { return demand_->senders[at]; }, [](std::size_t) { return true; },
+      pairs_);
 }
 
 bool LinkLoads::is_up_to_date(const Network& network) const {
@@ -145,15 +152,18 @@ void LinkLoads::follow(const Network& network, const std::vector<Lft>& lfts) {
   Demand was = *std::exchange(demand_, now);
   was.senders.resize(now->senders.size());
   was.targets.resize(now->targets.size(), kNobody);
-  const auto stays = [&](std::size_t lid) { return was.targets[lid] == now->targets[lid]; };
+  was.weights.resize(now->weights.size());
+  const auto stays = [&](std::size_t lid) {
+    return was.targets[lid] == now->targets[lid] && was.weights[lid] == now->weights[lid];
+  };
   add_pairs(
-      *cabling_, lfts, was.targets, [&](SwitchIndex at) { return -was.senders[at]; },
+      *cabling_, lfts, was.targets, was.weights, [&](SwitchIndex at) { return -was.senders[at]; },
       std::not_fn(stays), pairs_);
   add_pairs(
-      *cabling_, lfts, now->targets, [&](SwitchIndex at) { return now->senders[at]; },
+      *cabling_, lfts, now->targets, now->weights, [&](SwitchIndex at) { return now->senders[at]; },
       std::not_fn(stays), pairs_);
   add_pairs(
-      *cabling_, lfts, now->targets,
+      *cabling_, lfts, now->targets, now->weights,
       [&](SwitchIndex at) { return now->senders[at] - was.senders[at]; }, stays, pairs_);
 }
 
@@ -179,8 +189,8 @@ float least_possible_peak(const Network& network, std::span<const SwitchPort> mo
   float lids = 0;
   for (const Home home : network.homes) {
     if (!home.weighs || network.present[home.at] == 0) continue;
-    ++own_lids[home.at];
-    ++lids;
+    own_lids[home.at] += home.weight;
+    lids += home.weight;
   }
   float least = 0;
   for (SwitchIndex at = 0; at < network.size(); ++at) {

@@ -11,8 +11,8 @@ namespace weft {
 /// Entries left over from a switch's absence may circle, so traffic is followed only this far.
 inline constexpr std::size_t kLongestOldPath = 256;
 
-/// The host pairs whose routes cross each link. Traffic is followed across lost links too, so that
-/// whoever moves it takes away just what was counted.
+/// The host pairs whose routes cross each link, each by its weight. Traffic is followed across lost
+/// links too, so that whoever moves it takes away just what was counted.
 class LinkLoads {
  public:
   /// All zero: these show only what is added and taken away.
@@ -41,6 +41,8 @@ class LinkLoads {
 
     std::vector<std::uint16_t> senders;
     std::vector<SwitchIndex> targets;
+    /// By LID, like `targets`.
+    std::vector<std::uint8_t> weights;
   };
 
   std::shared_ptr<const Cabling> cabling_;

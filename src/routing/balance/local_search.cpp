@@ -420,6 +420,12 @@ bool is_large_and_flat(const SwitchGraph& graph, const Heights& heights) {
          graph.has_one_rate();
 }
 
+bool bundles_routes(const SwitchGraph& graph, const Heights& heights) {
+  if (!is_large_and_flat(graph, heights)) return false;
+  const Effort effort = affordable_effort(graph, heights);
+  return effort.bundles && effort.sweeps != 0;
+}
+
 void search_locally(const EngineInput& input, const PortSelection& selection,
                     const MoveFinder& finder, NewTables& tables) {
   const SwitchGraph& graph = input.graph;

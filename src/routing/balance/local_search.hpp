@@ -9,6 +9,9 @@ namespace weft {
 void search_locally(const EngineInput& input, const PortSelection& selection,
                     const MoveFinder& finder, NewTables& tables);
 
+/// Whether the search will give the hosts of each switch one set of routes, chosen from scratch.
+bool bundles_routes(const SwitchGraph& graph, const Heights& heights);
+
 /// It has no trunks to keep, and so many switches that the hosts of each may share their routes.
 bool is_large_and_flat(const SwitchGraph& graph, const Heights& heights);
 

@@ -297,6 +297,13 @@ NewTables select_ports(const EngineInput& input, const PortSelection& selection)
   Parallel& parallel = *input.context.parallel;
   NewTables tables{graph, parallel};
   const MoveFinder finder{graph, selection.rule};
+  if (bundles_routes(graph, selection.heights)) {
+    // There are no trunks, and the search chooses each entry anew, so any safe start will do.
+    fill_empty_entries(
+        input, selection.rule, [](const Endpoint&) { return true; }, tables);
+    search_locally(input, selection, finder, tables);
+    return tables;
+  }
   const TrunkFollower follower{input, selection, tables};
   const std::vector<Vertex> targets = targets_in_turn(graph, selection.turns);
   parallel.for_each(batch_count(targets.size()), [&](std::size_t batch) {

@@ -19,6 +19,8 @@ struct PortSelection {
   std::vector<HostTurn> turns;
   /// So many of the first turns stay on their trunks, whatever the load.
   std::size_t pinned_turns = 0;
+  /// On an irregular tree, entries may move at the end to keep shifts apart.
+  bool parts_shifts = false;
 };
 
 /// A turn for each host, switch by switch in tree order.

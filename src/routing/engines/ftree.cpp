@@ -110,7 +110,8 @@ Pass route_in_host_order(const EngineInput& input, const Layering& layering, con
   const Heights& heights = layering.heights;
   PortSelection selection{.rule = {.places = layering.places},
                           .heights = heights,
-                          .turns = compute_turns(graph, heights, roles)};
+                          .turns = compute_turns(graph, heights, roles),
+                          .parts_shifts = true};
   std::vector<NodeRef> host_order;
   host_order.reserve(selection.turns.size());
   for (const HostTurn& turn : selection.turns) {

@@ -2,9 +2,36 @@
 
 #include "routing/balance/leveller.hpp"
 #include "routing/balance/local_search.hpp"
+#include "routing/balance/shift_search.hpp"
 #include "routing/graph/turn_order.hpp"
 
 namespace weft {
+namespace {
+
+/// A trunk is not worth splitting for less.
+constexpr float kSlackOfTrunks = 1.02F;
+constexpr std::int64_t kUsualPatience = 150'000;
+
+// In a collective every pair moves as much, whatever its rate, so plain pairs come first. Rates
+// get the room that is left below their peak.
+void spread_fast_hosts(const EngineInput& input, const TurnOrder* order, std::vector<Lft>& lfts) {
+  const std::optional<Network> weighed = input.network.by_host_rate();
+  if (!weighed) return;
+  LinkLoads pairs{input.network, lfts};
+  LinkLoads loads{*weighed, lfts};
+  const LoadCap cap{&pairs, input.network.senders, pairs.peak(input.network)};
+  Leveller leveller{
+      *weighed,
+      lfts,
+      loads,
+      {.order = order, .cap = cap, .patience = kUsualPatience, .stop = input.context.stop}};
+  // Where all leaves have their fast hosts in the same places, the overload is what is usual.
+  constexpr float kLeastAim = 0.9F;
+  leveller.level(
+      std::min(kSlackOfTrunks * leveller.usual_strain(), kLeastAim * loads.peak(*weighed)));
+}
+
+}  // namespace
 
 std::vector<HostTurn> turns_in_routing_order(const EngineInput& input, const Heights& heights) {
   std::vector<HostTurn> turns = turns_in_tree_order(input.graph, heights);
@@ -24,28 +51,30 @@ Pass levelled_pass(const EngineInput& input, const PortSelection& selection, New
                    const Places& places) {
   const SwitchGraph& graph = input.graph;
   // One slow link that is left as it is can cost every job three quarters of its bandwidth.
-  const std::int64_t patience = graph.has_one_rate() ? 150'000 : 5'000'000;
+  const std::int64_t patience = graph.has_one_rate() ? kUsualPatience : 5'000'000;
   Pass pass = ordered_pass(graph, std::move(tables), places);
   const auto on_a_usual_leaf = [&](const Endpoint& host) {
     return graph.host_count(host.at) == graph.host_count(graph.hosts.front().at);
   };
   // Where the local search has bundled the routes, single entries have little to gain.
   if (input.cancelled() || is_large_and_flat(graph, selection.heights) ||
-      !selection.rule.weights.empty() || selection.pinned_turns != 0 ||
-      (std::ranges::all_of(graph.hosts, on_a_usual_leaf) &&
-       is_regular_tree(graph, selection.heights))) {
+      !selection.rule.weights.empty() || selection.pinned_turns != 0) {
     return pass;
   }
   std::vector<Lft>& lfts = pass.routes.lfts;
-  LinkLoads loads{input.network, lfts};
   const TurnOrder* order = selection.rule.places.empty() ? nullptr : pass.routes.order.get();
-  Leveller leveller{input.network,
-                    lfts,
-                    loads,
-                    {.order = order, .patience = patience, .stop = input.context.stop}};
-  // A trunk is not worth splitting for less.
-  constexpr float kSlack = 1.02F;
-  leveller.level(kSlack * leveller.usual_strain());
+  if (!std::ranges::all_of(graph.hosts, on_a_usual_leaf) ||
+      !is_regular_tree(graph, selection.heights)) {
+    LinkLoads loads{input.network, lfts};
+    Leveller leveller{input.network,
+                      lfts,
+                      loads,
+                      {.order = order, .patience = patience, .stop = input.context.stop}};
+    leveller.level(kSlackOfTrunks * leveller.usual_strain());
+    if (selection.parts_shifts && distinct_heights(selection.heights).size() > 1)
+      part_shifts(input, order, lfts);
+  }
+  spread_fast_hosts(input, order, lfts);
   for (Lft& table : lfts) table.flatten();
   return pass;
 }
@@ -60,7 +89,8 @@ Result<Pass> route_auto(const EngineInput& input) {
   const Layering layering = auto_layering(input);
   const PortSelection selection{.rule = {.places = layering.places},
                                 .heights = layering.heights,
-                                .turns = turns_in_tree_order(input.graph, layering.heights)};
+                                .turns = turns_in_tree_order(input.graph, layering.heights),
+                                .parts_shifts = true};
   return levelled_pass(input, selection, select_ports(input, selection), layering.places);
 }
 

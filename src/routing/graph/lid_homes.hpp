@@ -18,6 +18,8 @@ struct Home {
   bool present = false;
   /// Routes to it count as load. Not so for a switch, an aggregation node or an ignored port.
   bool weighs = false;
+  /// Other than 1 only in `Network::by_host_rate`.
+  std::uint8_t weight = 1;
 
   bool is_host() const { return port != 0; }
 };

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "routing/graph/changed_nodes.hpp"
+#include "routing/graph/host_scale.hpp"
 #include "weft/fabric/joined_switches.hpp"
 #include "weft/fabric/link_kind.hpp"
 
@@ -270,6 +271,20 @@ Network Network::without_faults() const {
   for (SwitchIndex at = 0; at < size(); ++at) whole.present[at] = cabling->knows(at);
   whole.slowed_ = nullptr;
   return whole;
+}
+
+std::optional<Network> Network::by_host_rate() const {
+  const HostScale scale{*topology};
+  if (scale.is_level()) return std::nullopt;
+  Network weighed = *this;
+  for (const auto& host : topology->hosts) {
+    if (!host || host->lid == kNoLid || !host->end_port().peer.is_switch()) continue;
+    const std::span own{&weighed.homes[host->lid.value()], host->lid_count()};
+    if (!own.front().weighs) continue;
+    for (Home& home : own) home.weight = scale.weight_of(*host);
+    weighed.senders[own.front().at] += static_cast<std::uint16_t>(own.front().weight - 1);
+  }
+  return weighed;
 }
 
 bool Network::has_faults() const {

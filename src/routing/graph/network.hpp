@@ -61,6 +61,9 @@ class Network : public LidHomes {
   /// With every switch and link of the cabling in service, at its best rate.
   Network without_faults() const;
   bool has_faults() const;
+  /// With each host weighed by its rate, for counting loads; it cannot `advance`. Nothing if they
+  /// all weigh the same.
+  std::optional<Network> by_host_rate() const;
   /// Both directions of each link of the cabling that is not usable.
   std::vector<SwitchPort> lost_links() const;
   /// The usable links that run below their best rate.

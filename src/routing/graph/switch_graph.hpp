@@ -40,6 +40,10 @@ struct Endpoint {
 
 /// A network as the engines walk it: only the switches that are present and the usable links,
 /// numbered with no gaps. It may have several parts.
+///
+/// It is an index of one `Network` for one pass, and decides nothing itself. The two cannot share
+/// a numbering: repair needs numbers that stay the same as switches and links come and go, while
+/// engines need numbers that depend on the fabric alone, or its history would change the tables.
 struct SwitchGraph {
   /// The topology must outlive the graph.
   explicit SwitchGraph(const Network& network);

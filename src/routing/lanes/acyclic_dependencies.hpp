@@ -15,8 +15,9 @@ struct Dependency {
 /// The channel dependency graph of one lane. It refuses whatever would close a cycle.
 ///
 /// It keeps the channels in topological order and mends that order locally, by Pearce and Kelly's
-/// method. A dependency that is present,
-/// agrees with the order or was refused before costs no search.
+/// method. A dependency that is present, agrees with the order or was refused before costs no
+/// search, which is what lets an engine try millions of paths. For tables that exist, see
+/// `TurnGraph`.
 class AcyclicDependencies {
  public:
   /// The caller numbers the channels, for instance by `LinkId`.

@@ -31,9 +31,19 @@ std::span<const Dependency> PairLayers::dependencies_of(const Pair& pair) {
   return traced_;
 }
 
+void PairLayers::report(std::string_view step, std::size_t pairs_done) const {
+  constexpr std::size_t kPairsForEachReport = 256;
+  if (!input_.context.progress || pairs_done % kPairsForEachReport != 0) return;
+  input_.context.progress(fmt::format("{} {} pairs of switches, on {} lanes so far", step,
+                                      pairs_.size(), layers_.size()),
+                          static_cast<double>(pairs_done) / static_cast<double>(pairs_.size()));
+}
+
 bool PairLayers::first_fit(unsigned most) {
   layers_.clear();
-  for (Pair& pair : pairs_) {
+  const std::string step = fmt::format("try {} at fitting", ++fits_tried_);
+  for (std::size_t done = 0; Pair & pair : pairs_) {
+    report(step, done++);
     if (input_.cancelled()) return false;
     const std::span<const Dependency> dependencies = dependencies_of(pair);
     for (pair.layer = 0;; ++pair.layer) {
@@ -86,6 +96,7 @@ void PairLayers::balance() {
   std::iota(emptiest_first.begin(), emptiest_first.end(), std::uint8_t{0});
   const std::size_t mean = pairs_.size() / layers_.size();
   for (std::size_t step = 0; step < pairs_.size() && !input_.cancelled(); ++step) {
+    report("evening out", step);
     Pair& pair = pairs_[step * kStride % pairs_.size()];
     if (sizes[pair.layer] <= mean) continue;
     std::sort(emptiest_first.begin(), emptiest_first.end(), [&](auto left, auto right) {

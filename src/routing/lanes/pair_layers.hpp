@@ -45,6 +45,7 @@ class PairLayers {
   };
 
   unsigned layer_count() const { return static_cast<unsigned>(layers_.size()); }
+  void report(std::string_view step, std::size_t pairs_done) const;
   bool first_fit(unsigned most);
   /// Starts again, the pairs of highest rank first. Changes nothing if it fails.
   bool refit(unsigned most);
@@ -55,6 +56,7 @@ class PairLayers {
   std::vector<Pair> pairs_;
   std::vector<AcyclicDependencies> layers_;
   std::vector<Dependency> traced_;
+  unsigned fits_tried_ = 0;
 };
 
 /// Fails, naming the limit, if putting the pairs in layers would take minutes.

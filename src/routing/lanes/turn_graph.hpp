@@ -11,6 +11,10 @@
 namespace weft {
 
 /// The turns from link to link that routes take on each lane. It may hold some no longer taken.
+///
+/// It describes tables that exist, so it is filled in bulk at one bit a turn, is cheap to copy, and
+/// may hold cycles: under an engine that allows them, or over links that are down. That rules out
+/// the topological order and the counts on which `AcyclicDependencies` rests.
 class TurnGraph {
  public:
   /// From the routes that arrive.

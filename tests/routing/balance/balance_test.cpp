@@ -67,6 +67,24 @@ TEST(Balance, SlowAndMissingLinksCostOnlyTheirShare) {
   }
 }
 
+TEST(Balance, FastHostsAreSpreadAsFarAsPlainPairsAllow) {
+  // Taken in turn, every fast host gets the first spine. One fuller leaf leaves the others room.
+  SmallTree tree{12, 2, 12};
+  for (int extra = 0; extra < 4; ++extra) tree.attach("spare", tree.leaves.back());
+  const auto blind = routed(tree.topology()).routes;
+  for (std::size_t host = 0; host < tree.hosts.size() - 12; host += 2) {
+    const Port port = tree.editor.current().find(tree.hosts[host])->end_port();
+    tree.editor.link(tree.hosts[host], PortNum{1}, port.peer, port.peer_port,
+                     {.speed = LinkKind::Speed::kNdr});
+  }
+  Routes unweighed = blind;
+  unweighed.topology = tree.topology();
+  const RouteQuality before = measure_quality(unweighed);
+  const RouteQuality after = measure_quality(routed(unweighed.topology).routes);
+  EXPECT_LT(after.busiest_links.at(0).load, 0.97 * before.busiest_links.at(0).load);
+  EXPECT_LE(after.most_link_pairs, before.most_link_pairs);
+}
+
 TEST(Balance, EveryEngineSparesASlowCable) {
   const TopologyPtr topology = generated("clos:4:16:2:8", {.slow = 0.01});
   for (const Engine engine : {Engine::kUpdn, Engine::kDnup, Engine::kMinhop, Engine::kSssp,

@@ -87,6 +87,15 @@ TEST(Pass, RefusesAtOnceWhatWouldTakeTooLong) {
   EXPECT_TRUE(mentions({torus.error().message}, "the limit"));
 }
 
+TEST(Pass, ReportsProgressWhileItFitsPairsIntoLanes) {
+  for (const Engine engine : {Engine::kLash, Engine::kDfsssp}) {
+    double furthest = 0;
+    const auto note = [&](std::string_view, double share) { furthest = std::max(furthest, share); };
+    std::ignore = route(generated("torus:6x6:1"), only(engine), {.progress = note});
+    EXPECT_GT(furthest, 0) << engine_name(engine);
+  }
+}
+
 TEST(Pass, TakesOddFabrics) {
   TopologyEditor back_to_back;
   back_to_back.link(back_to_back.add_host("a"), back_to_back.add_host("b"));
