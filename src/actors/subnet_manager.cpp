@@ -184,12 +184,7 @@ void SubnetManager::reconfigure(std::shared_ptr<const Options> options) {
 void SubnetManager::rebalance(bool dry_run, std::function<void(Result<RebalanceReport>)> done) {
   Sweeper* sweeper = parts().subnet.sweeper();
   if (sweeper == nullptr) return done(fail("this subnet manager is not the master"));
-  sweeper->balance().rebalance(
-      dry_run, [this, dry_run, done = std::move(done)](Result<RebalanceReport> report) {
-        if (report && !dry_run && report->lft_blocks > 0)
-          parts().subnet.log().open(SweepCause::kRequest);
-        done(std::move(report));
-      });
+  sweeper->balance().rebalance(dry_run, std::move(done));
 }
 
 void SubnetManager::repartition(std::shared_ptr<const Options> options) {

@@ -33,22 +33,24 @@ Result<Rebalanced> rebalanced(const RoutePlanner::Routed& from, const PassContex
 }  // namespace
 
 BalanceKeeper::BalanceKeeper(const Environment& environment, FabricReader& fabric,
-                             RoutePlanner& planner)
+                             RoutePlanner& planner, SweepLog& log)
     : workers_{environment.workers},
       context_{fabric.context},
       agenda_{fabric.agenda},
       problems_{fabric.problems},
       planner_{planner},
+      log_{log},
       term_{context_.mastership.term()},
       timer_{environment.loop.make_timer([this] { check(); })} {}
 
 void BalanceKeeper::stop() {
   timer_->cancel();
   stop_.request_stop();
-  if (waiting_) std::exchange(waiting_, {})(fail("this manager is no longer master"));
+  if (waiting_) finish(fail("this manager is no longer master"));
 }
 
 void BalanceKeeper::on_sweep_end() {
+  if (proposal_) follow_proposal();
   const RoutePlanner::Routed& latest = planner_.latest();
   if (std::exchange(seen_version_, latest.version) == latest.version) return;
   const std::optional<std::string> loop = describe_credit_loop(*latest.routes);
@@ -78,37 +80,60 @@ void BalanceKeeper::check() {
 }
 
 void BalanceKeeper::rebalance(bool dry_run, Done done) {
-  if (waiting_) return done(fail("another rebalancing is being worked out"));
+  if (waiting_) return done(fail("another rebalancing is under way"));
   if (!planner_.latest().routes) return done(fail("the fabric has no routes yet; see weft status"));
   waiting_ = std::move(done);
-  work_out_rebalancing(dry_run, kRebalanceTries);
+  tries_left_ = kRebalanceTries;
+  work_out_rebalancing(dry_run);
 }
 
-void BalanceKeeper::work_out_rebalancing(bool dry_run, unsigned tries_left) {
+void BalanceKeeper::work_out_rebalancing(bool dry_run) {
   workers_.compute(
       [from = planner_.latest()] { return rebalanced(from, {}); },
       term_.guard([=, this, version = planner_.latest().version](Result<Rebalanced> outcome) {
-        const auto finish = [this](Result<RebalanceReport> report) {
-          std::exchange(waiting_, {})(std::move(report));
-        };
         if (!outcome) return finish(outcome.error());
         const RebalanceReport report = outcome->report;
-        if (dry_run || report.lft_blocks == 0) {
+        const bool is_stale = !dry_run && planner_.latest().version != version;
+        if (dry_run || is_stale || report.lft_blocks == 0) {
           release_on_worker(workers_, std::move(outcome->routes));
+          if (is_stale) return try_again();
           if (!dry_run) problems_.resolve({Topic::kBalance});
           return finish(report);
         }
-        if (planner_.latest().version != version) {
-          if (tries_left > 1) return work_out_rebalancing(dry_run, tries_left - 1);
-          return finish(fail("the routes keep changing; try again when weft sweeps is quiet"));
-        }
         spdlog::info("Rebalancing on request moves {} paths", report.paths_moved);
-        stop_.request_stop();
-        problems_.resolve({Topic::kBalance});
+        proposal_ = {version, report};
         planner_.propose(std::move(outcome->routes));
+        log_.open(SweepCause::kRequest);
         agenda_.note(Change::kMinor);
-        finish(report);
       }));
+}
+
+void BalanceKeeper::try_again() {
+  proposal_.reset();
+  if (--tries_left_ > 0) return work_out_rebalancing(false);
+  finish(fail("the routes keep changing; try again when weft sweeps is quiet"));
+}
+
+void BalanceKeeper::follow_proposal() {
+  if (planner_.latest().proposal == proposal_->version) {
+    stop_.request_stop();
+    problems_.resolve({Topic::kBalance});
+    finish(proposal_->report);
+  } else if (!planner_.has_proposal()) {
+    spdlog::info("Another pass has overtaken the rebalancing");
+    try_again();
+  }
+}
+
+void BalanceKeeper::on_sweep_failure(std::string_view reason) {
+  if (!proposal_) return;
+  planner_.propose(nullptr);
+  finish(fail("the tables are left as they were: {}", reason));
+}
+
+void BalanceKeeper::finish(Result<RebalanceReport> report) {
+  proposal_.reset();
+  std::exchange(waiting_, {})(std::move(report));
 }
 
 }  // namespace weft

@@ -1,8 +1,11 @@
 #include "actors/sweep/route_planner.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 
 #include "actors/failover/stored_routes.hpp"
+#include "weft/base/progress.hpp"
 #include "weft/routing/repair.hpp"
 
 namespace weft {
@@ -79,15 +82,17 @@ void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Ou
   job_ = {{}, inventory.graph_revision(), scope};
   const bool is_repair = scope == Scope::kRepair;
   const Routed& from = is_repair ? committed_ : latest_;
-  const Routed next{nullptr, is_repair ? from.options : context_.settings.options, job_->graph,
-                    is_repair ? from.options_version : options_version_, from.version};
+  const bool takes_proposal = !is_repair && has_proposal();
+  const Routed next{nullptr,      is_repair ? from.options : context_.settings.options,
+                    job_->graph,  is_repair ? from.options_version : options_version_,
+                    from.version, takes_proposal ? proposed_for_ : from.proposal};
   auto request = std::make_shared<PlanRequest>(
       PlanRequest{.topology = std::move(topology),
                   .options = next.options,
                   .installed = std::vector<InstalledLft>(inventory.switch_slots(), {.idle = true}),
                   .previous = from.routes,
                   .being_installed = being_installed_,
-                  .proposed = !is_repair && proposed_for_ == from.version ? proposed_ : nullptr,
+                  .proposed = takes_proposal ? proposed_ : nullptr,
                   .graph_changed = next.graph != from.graph,
                   .options_changed = next.options_version != from.options_version,
                   .remembered = remembered_});
@@ -104,8 +109,9 @@ void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Ou
   });
   const std::stop_token token = job_->stop.get_token();
   workers_.compute(
-      [request = std::move(request), context = PassContext{&workers_, token}] {
-        return make_plan(*request, context);
+      [request = std::move(request), workers = &workers_, token] {
+        const auto log = [](const std::string& line) { spdlog::info("{}", line); };
+        return make_plan(*request, {workers, token, progress_lines(log)});
       },
       term_.guard([this, token, next, done = std::move(done)](Outcome outcome) {
         if (token.stop_requested())

@@ -55,6 +55,8 @@ class RoutePlanner {
     std::uint64_t options_version = 0;
     /// Differs after each pass.
     std::uint64_t version = 0;
+    /// The version for which the last proposal that they stem from was made.
+    std::uint64_t proposal = 0;
   };
 
   RoutePlanner(Workers& workers, const DeviceContext& context);
@@ -75,6 +77,7 @@ class RoutePlanner {
   /// The next pass that is not a repair starts from these routes, unless another pass comes first.
   /// They must be for the topology of the latest.
   void propose(RoutesPtr routes);
+  bool has_proposal() const { return proposed_ && proposed_for_ == latest_.version; }
   /// The switches hold these routes already, for this revision of the graph.
   void inherit(RoutesPtr routes, std::uint64_t graph);
   /// The first pass keeps this state's SLs, if they suit the tables that it finds.

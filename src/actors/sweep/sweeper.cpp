@@ -54,7 +54,7 @@ Sweeper::Sweeper(const Environment& environment, Colleagues colleagues, const Ta
       keys_{environment.loop, fabric_, books_, wake},
       planner_{workers_, fabric_.context},
       bouncer_{environment, fabric_, planner_, wake},
-      balance_{environment, fabric_, planner_},
+      balance_{environment, fabric_, planner_, log_},
       programmer_{environment.loop, workers_, fabric_, wake},
       lag_policy_{environment.loop, fabric_, wake},
       periodic_{environment.loop, fabric_.context, inventory_},
@@ -355,6 +355,7 @@ void Sweeper::complete_sweep() {
 
 void Sweeper::fail_sweep(std::string reason) {
   fabric_.problems.raise({Topic::kRouting}, "The tables are left as they were: " + reason);
+  balance_.on_sweep_failure(reason);
   log_.record().succeeded = false;
   log_.record().summary = std::move(reason);
   was_interrupted_ = true;

@@ -38,6 +38,29 @@ TEST(Rebalance, UnevenRoutesAreAProblemUntilTheOperatorHasThemMoved) {
   EXPECT_EQ(rig.ask("rebalance")["paths_moved"], 0);
 }
 
+TEST(Rebalance, IsNotLostToARepairWheneverThatComes) {
+  Options lopsided;
+  lopsided.routing.unprofiled_ports = {{Guid{0x0002'C902'0000'0000}, PortNum{1}}};
+  for (auto delay = 0us; delay <= 3ms; delay += 100us) {
+    ControlRig rig{"clos:4:4:4:1"};
+    rig.start(lopsided);
+    rig.start();
+    rig.settle();
+    const auto cable = rig.fabric.between("sw0002", "sw0005");
+    rig.fabric.clock().after(delay, [&] { rig.fabric.unplug(cable); });
+    rig.fabric.run_for(1ms);
+    const Json done = rig.ask("rebalance");
+    ASSERT_FALSE(done.contains("error")) << done;
+    rig.settle();
+    const Json sweeps = rig.ask("sweeps")["sweeps"];
+    const auto made_the_moves = [&](const Json& sweep) {
+      return sweep["paths_moved"] >= done["paths_moved"];
+    };
+    EXPECT_TRUE(std::any_of(sweeps.begin(), sweeps.end(), made_the_moves)) << done << sweeps;
+    EXPECT_FALSE(has_problem(rig, "weft rebalance")) << delay.count() << done;
+  }
+}
+
 TEST(Rebalance, ACreditLoopIsAProblemWhileItLasts) {
   ControlRig rig{"torus:7:1"};
   Options options;
