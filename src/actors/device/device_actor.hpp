@@ -120,7 +120,7 @@ class DeviceActor {
 
   const DeviceContext& context_;
   NodeRef ref_;
-  /// Some table, at some time. Each pass asks every switch, and few need look at their tables.
+  /// It has ever refused a table. Each pass asks every switch, and the others can answer at once.
   bool has_refused_ = false;
   Standing standing_;
   Node node_;

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "routing/balance/like_leaves.hpp"
 #include "routing/balance/local_search.hpp"
-#include "routing/balance/twin_leaves.hpp"
 #include "routing/graph/hops.hpp"
 
 namespace weft {
@@ -75,7 +75,7 @@ class TrunkFollower {
       own_lids[bit] = graph_.switches[targets[bit]].lid.value();
       with_lid |= TargetSet{own_lids[bit] != 0} << bit;
     }
-    const std::vector<TwinLeaves> twins = group_twins(trunks_, targets);
+    const std::vector<LikeLeaves> groups = group_like_leaves(trunks_, targets);
     const std::vector<std::size_t> blocks = blocks_of(targets);
     SafeExits exits;
     for (Vertex v = 0; v < graph_.size(); ++v) {
@@ -86,7 +86,7 @@ class TrunkFollower {
       }
       for (TargetSet left = with_hosts & moves.reached[v]; left != 0; left &= ~exits.targets) {
         gather_exits(moves, v, left, exits);
-        if (exits.count != 0) fill_hosts(v, targets, twins, exits);
+        if (exits.count != 0) fill_hosts(v, targets, groups, exits);
       }
       take_any_safe_links(graph_, moves, v, [&](TargetSet served, std::uint8_t port) {
         for_each_target(served & with_lid, [&](unsigned bit) { row[own_lids[bit]] = port; });
@@ -99,11 +99,11 @@ class TrunkFollower {
   }
 
  private:
-  void fill_hosts(Vertex v, std::span<const Vertex> targets, std::span<const TwinLeaves> twins,
+  void fill_hosts(Vertex v, std::span<const Vertex> targets, std::span<const LikeLeaves> groups,
                   const SafeExits& exits) const {
     std::uint8_t* row = tables_.row(v).data();
     TargetSet on_trunks = 0;
-    for (const TwinLeaves& group : twins) {
+    for (const LikeLeaves& group : groups) {
       if (group.models != 0 && (group.models & ~on_trunks) == 0 &&
           (group.targets & ~exits.targets) == 0) {
         for (const auto [to, from, count] : group.copies) std::memcpy(row + to, row + from, count);

@@ -86,7 +86,8 @@ class LidTree {
   /// The depth that `at` would have by way of a neighbour that is not loose, if that is allowed.
   std::uint32_t depth_through(SwitchIndex at, SwitchIndex neighbour) {
     if (!may_break_rule && descends(at, neighbour) &&
-        (is_dead_end(neighbour) || turns_wrongly(at, neighbour, next(neighbour))))
+        ((neighbour != home_.at && is_last(neighbour)) ||
+         turns_wrongly(at, neighbour, next(neighbour))))
       return kUnmeasured;
     const Site& other = site(neighbour);
     const std::uint32_t beyond = other.depth != kUnmeasured ? other.depth : depth(neighbour);
@@ -95,7 +96,7 @@ class LidTree {
   bool descends(SwitchIndex from, SwitchIndex to) const {
     return order_ && (*order_)[to] > (*order_)[from];
   }
-  /// No link leads down from it, as from a leaf. The tables must have an order.
+  /// No link leads down from it. The tables must have an order.
   bool is_last(SwitchIndex at) {
     if (is_last_[at] == Answer::kUnknown) {
       const auto is_below = [&](SwitchIndex next) { return descends(at, next); };
@@ -103,7 +104,6 @@ class LidTree {
     }
     return is_last_[at] == Answer::kYes;
   }
-  bool is_dead_end(SwitchIndex at) { return at != home_.at && is_last(at); }
   bool turns_wrongly(SwitchIndex from, SwitchIndex through, SwitchIndex to) const {
     return order_ && to != kNobody && (*order_)[through] > std::max((*order_)[from], (*order_)[to]);
   }

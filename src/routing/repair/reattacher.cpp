@@ -7,7 +7,8 @@ namespace weft::repair {
 bool Reattacher::reattach() {
   const bool spares_turns = rules_.strategy.guard == Strategy::Guard::kFewestNewTurns;
   grow_outwards(spares_turns ? 0 : SIZE_MAX);
-  // A site that stayed behind a loose one tells nobody when its path is whole again.
+  // A site that stayed behind a loose one becomes a way home once that is attached. Its own
+  // neighbours are not queued for that, so they are all tried again.
   for (std::size_t before = 0; (spares_turns || tree_.entrances().is_trusted()) &&
                                tree_.loose_count() > 0 &&
                                std::exchange(before, tree_.loose_count()) != tree_.loose_count();) {

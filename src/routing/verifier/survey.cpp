@@ -1,11 +1,24 @@
 #include "routing/verifier/survey.hpp"
 
+#include <algorithm>
 #include <utility>
-
-#include "routing/graph/changed_nodes.hpp"
 
 namespace weft::verifier {
 namespace {
+
+/// Switches first. Repair has its own way to find these, so that a slip in one cannot hide a change
+/// from both.
+std::vector<NodeRef> nodes_not_shared(const Topology& earlier, const Topology& later) {
+  std::vector<NodeRef> refs;
+  for (const auto kind : {NodeRef::Kind::kSwitch, NodeRef::Kind::kHost}) {
+    const auto nodes = kind == NodeRef::Kind::kSwitch ? &Topology::switches : &Topology::hosts;
+    const std::size_t slots = std::max((earlier.*nodes).size(), (later.*nodes).size());
+    for (NodeRef ref{kind, 0}; ref.index < slots; ++ref.index) {
+      if (earlier.find(ref) != later.find(ref)) refs.push_back(ref);
+    }
+  }
+  return refs;
+}
 
 bool is_addressed_on_a_switch(const Node& node) {
   return node.lid != kNoLid && (node.is_switch() || node.end_port().peer.is_switch());
@@ -37,7 +50,7 @@ Survey::Survey(TopologyPtr of)
 std::optional<SurveyChanges> Survey::advance(TopologyPtr later) {
   if (later->switches.size() != size()) return std::nullopt;
   SurveyChanges changes;
-  std::vector<NodeRef> differing = changed_nodes(*topology, *later);
+  std::vector<NodeRef> differing = nodes_not_shared(*topology, *later);
   for (const NodeRef ref : differing) {
     if (!ref.is_switch()) break;
     const SwitchIndex at = ref.index;

@@ -9,7 +9,7 @@ namespace weft {
 
 /// Some targets of a batch whose hosts have the same trunk labels as earlier ones, the models. A
 /// switch with the same exits towards both can copy its entries instead of choosing them.
-struct TwinLeaves {
+struct LikeLeaves {
   /// By LID.
   struct Copy {
     std::size_t to;
@@ -24,6 +24,6 @@ struct TwinLeaves {
 };
 
 /// Every target is in one group, and each group comes after its models.
-std::vector<TwinLeaves> group_twins(const Trunks& trunks, std::span<const Vertex> targets);
+std::vector<LikeLeaves> group_like_leaves(const Trunks& trunks, std::span<const Vertex> targets);
 
 }  // namespace weft

@@ -1,19 +1,19 @@
-#include "routing/balance/twin_leaves.hpp"
+#include "routing/balance/like_leaves.hpp"
 
 #include <algorithm>
 
 namespace weft {
 namespace {
 
-bool continues(const TwinLeaves::Copy& earlier, const TwinLeaves::Copy& later) {
+bool continues(const LikeLeaves::Copy& earlier, const LikeLeaves::Copy& later) {
   return earlier.to + earlier.count == later.to && earlier.from + earlier.count == later.from;
 }
 
-std::vector<TwinLeaves::Copy> copies_between(std::span<const TrunkEnd> twin,
+std::vector<LikeLeaves::Copy> copies_between(std::span<const TrunkEnd> leaf,
                                              std::span<const TrunkEnd> model) {
-  std::vector<TwinLeaves::Copy> copies;
-  for (std::size_t at = 0; at < twin.size(); ++at) {
-    const TwinLeaves::Copy one{twin[at].lid.value(), model[at].lid.value(), 1};
+  std::vector<LikeLeaves::Copy> copies;
+  for (std::size_t at = 0; at < leaf.size(); ++at) {
+    const LikeLeaves::Copy one{leaf[at].lid.value(), model[at].lid.value(), 1};
     if (!copies.empty() && continues(copies.back(), one)) {
       ++copies.back().count;
     } else {
@@ -25,8 +25,8 @@ std::vector<TwinLeaves::Copy> copies_between(std::span<const TrunkEnd> twin,
 
 }  // namespace
 
-std::vector<TwinLeaves> group_twins(const Trunks& trunks, std::span<const Vertex> targets) {
-  std::vector<TwinLeaves> groups(1);
+std::vector<LikeLeaves> group_like_leaves(const Trunks& trunks, std::span<const Vertex> targets) {
+  std::vector<LikeLeaves> groups(1);
   std::vector<std::vector<TrunkEnd>> ends;
   for (std::size_t bit = 0; bit < targets.size(); ++bit) {
     const std::span<const TrunkEnd> unsorted = trunks.ends_on(targets[bit]);
@@ -34,7 +34,7 @@ std::vector<TwinLeaves> group_twins(const Trunks& trunks, std::span<const Vertex
     std::size_t model = 0;
     while (!std::ranges::equal(ends[model], ends[bit], {}, &TrunkEnd::label, &TrunkEnd::label))
       ++model;
-    std::vector<TwinLeaves::Copy> copies = copies_between(ends[bit], ends[model]);
+    std::vector<LikeLeaves::Copy> copies = copies_between(ends[bit], ends[model]);
     // Scattered LIDs are quicker to fill than to copy.
     if (model == bit || 2 * copies.size() >= ends[bit].size()) {
       groups.front().targets |= TargetSet{1} << bit;

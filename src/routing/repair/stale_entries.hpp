@@ -1,0 +1,14 @@
+#pragma once
+
+#include "routing/repair/pending_block.hpp"
+#include "routing/repair/unsettled_ports.hpp"
+#include "weft/routing/write_plan.hpp"
+
+namespace weft::repair {
+
+/// Adds the writes that clear the old entries which would circle, or turn the wrong way, once all
+/// links are Active. `previous` is what the switches were last being brought to, if anything.
+void clear_stale_entries(PendingBlock& block, const UnsettledPorts& ports, const Routes* previous,
+                         Wave& writes);
+
+}  // namespace weft::repair
