@@ -108,8 +108,12 @@ void SmpPipeline::enlist(SmpSource& source, Urgency urgency) {
   SmpSource::Turn& turn = source.turns_[level];
   if (turn.listed || !turn.wanted) return;
   turn.listed = true;
-  turn.next = nullptr;
   TurnList& list = turns_[level];
+  if (source.is_hurried_ && list.first != nullptr) {
+    turn.next = std::exchange(list.first, &source);
+    return;
+  }
+  turn.next = nullptr;
   (list.first == nullptr ? list.first : list.last->turns_[level].next) = &source;
   list.last = &source;
 }
@@ -167,6 +171,7 @@ bool SmpPipeline::offer_turn(Urgency urgency) {
   turn.wanted = false;
   if (!source->next_smp(urgency, open.smp)) {
     table_.close(open);
+    source->is_hurried_ = source->is_hurried_ && urgency != Urgency::kUrgent;
     return true;
   }
   turn.wanted = true;

@@ -44,6 +44,9 @@ class SmpPipeline {
 
   /// The source has something to send. Sources take turns, the urgent ones first.
   void wake(SmpSource& source, Urgency urgency);
+  /// Until it has nothing to send, the source takes its turns before the others. This is for the
+  /// few devices with far more to take than the rest, which would otherwise finish long after them.
+  static void hurry(SmpSource& source) { source.is_hurried_ = true; }
   /// The source hears no more of the SMPs that it has in flight.
   static void abandon(SmpSource& source) { ++source.epoch_; }
   /// Retries the SMPs whose path has been mended, without waiting for their timeout.

@@ -122,6 +122,7 @@ class SmpSource {
   std::uint16_t copies_ = 0;
   /// An SMP has timed out since its last answer, so its new ones queue with the resends.
   bool silent_ = false;
+  bool is_hurried_ = false;
   bool spread_;
 };
 

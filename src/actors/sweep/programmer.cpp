@@ -12,6 +12,9 @@ namespace {
 constexpr unsigned kActivationRounds = 9;
 constexpr unsigned kRoundsOfARefusal = 5;
 constexpr std::chrono::milliseconds kFirstActivationPause{1};
+// Those that are hurried take half of the widest window at most.
+constexpr std::ptrdiff_t kMostHurried = 16;
+constexpr std::ptrdiff_t kWritesNotWorthHurrying = 2;
 // The reads that a last look starts may never go quiet.
 constexpr std::chrono::seconds kLongestLastLook{1};
 
@@ -211,6 +214,8 @@ void Programmer::write_wave(const Wave& wave) {
     needs_laggards_ |= actor->sender().is_lagging();
     // A device that has failed takes no tasks, and the step would pass without them.
     if (!actor->sender().failure().empty()) return fabric_.agenda.interrupt();
+    if (end - first > std::max(std::ssize(wave) / kMostHurried, kWritesNotWorthHurrying))
+      SmpPipeline::hurry(actor->sender());
     actor->lft().write_wave(plan_, {first, end});
     first = end;
   }

@@ -92,6 +92,24 @@ TEST_F(Pipeline, UrgentSmpsGoFirst) {
   EXPECT_EQ(port.sent.back().get(Mad::kModifier), 0);
 }
 
+TEST_F(Pipeline, AHurriedSourceKeepsItsWindowFullWhileOthersWaitForTheirTurn) {
+  start(100, 1);
+  CountingSource& busiest = sources.emplace_back();
+  busiest.left = 10;
+  SmpPipeline::hurry(busiest);
+  pipeline.wake(busiest, Urgency::kUrgent);
+  clock.run_for(1us);
+  for (int answer = 0; answer < 48; ++answer) port.answer(port.take());
+  EXPECT_EQ(busiest.ends.size(), 10);
+
+  port.answer(port.take());
+  busiest.left = 1;
+  pipeline.wake(busiest, Urgency::kUrgent);
+  clock.run_for(1us);
+  port.answer(port.take());
+  EXPECT_EQ(busiest.left, 1);
+}
+
 TEST_F(Pipeline, RetriesWithBackoffAndListensToEachAttemptUntilTheEnd) {
   start(1, 1);
   for (const auto wait : {200ms, 200ms, 400ms}) {
