@@ -28,6 +28,11 @@ void PortWriter::on_recall() {
   info.set(PortInfo::kClientReregister, false);
 }
 
+void PortWriter::ask_to_reregister() {
+  owes_reregister_ = true;
+  device_.edit_node();  // the debt is stored with the next snapshot
+}
+
 bool PortWriter::owes_reregister() const {
   return device_.ref().is_host() && asks_to_reregister(kAnnounce, device_.own_port());
 }

@@ -14,7 +14,7 @@ class PortWriter final : public SmpHandler {
 
   void disable(PortNum port) { queue(Purpose::kReading, kDisable, port.value()); }
   /// The SA has dropped the port's registrations, though the port may have noticed nothing.
-  void ask_to_reregister() { owes_reregister_ = true; }
+  void ask_to_reregister();
   bool owes_reregister() const;
   /// A sweep has read the port after it refused a Set.
   void on_read_back(PortNum port);

@@ -16,6 +16,7 @@ void LoopInquiry::start(const MadAddress& sa, std::size_t turns, std::vector<Loo
   sa_ = sa;
   unasked_ = std::move(paths);
   levels_.assign(turns, 0);
+  has_timed_out_ = false;
   done_ = std::move(done);
   gmps_.wake(*this);
 }
@@ -33,7 +34,8 @@ bool LoopInquiry::next_gmp(Gmp& gmp) {
 
 void LoopInquiry::on_gmp_end(const Gmp& gmp, const GmpReply& reply) {
   --in_flight_;
-  if (reply.end == MadEnd::kTimedOut) unasked_.clear();
+  has_timed_out_ |= reply.end == MadEnd::kTimedOut;
+  if (has_timed_out_) unasked_.clear();
   if (reply.answered()) {
     const auto path = PathRecord::from(std::span{reply.mad.bytes}.subspan(SaHeader::kSize));
     levels_[gmp.tag] |= 1U << path.get(PathRecord::kServiceLevel);
@@ -46,7 +48,8 @@ LoopInquiry::Finding LoopInquiry::finding() const {
   const unsigned at_all = std::reduce(levels_.begin(), levels_.end(), ~0U, std::bit_and{});
   const unsigned at_any = std::reduce(levels_.begin(), levels_.end(), 0U, std::bit_or{});
   if (at_all != 0) return Finding::kOnOneLevel;
-  return std::popcount(at_any) > 1 ? Finding::kSpreadOverLevels : Finding::kUnknown;
+  return std::popcount(at_any) > 1 && !has_timed_out_ ? Finding::kSpreadOverLevels
+                                                      : Finding::kUnknown;
 }
 
 }  // namespace weft

@@ -35,6 +35,7 @@ class LoopInquiry final : private GmpSource {
   MadAddress sa_;
   std::vector<LoopPath> unasked_;
   unsigned in_flight_ = 0;
+  bool has_timed_out_ = false;
   /// By turn: a bit for each SL that it is taken on.
   std::vector<unsigned> levels_;
   std::function<void(Finding)> done_;

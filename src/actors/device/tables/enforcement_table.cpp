@@ -94,6 +94,9 @@ const std::vector<PKey>& EnforcementTables::keys_for(Block block) const {
   return device_.node().ports[block / blocks_per_port_].pkeys;
 }
 
+// The next snapshot must not show keys that the switch lacks.
+void EnforcementTables::on_refusal(Block /*block*/) { device_.edit_node(); }
+
 std::uint32_t EnforcementTables::modifier(Block block) const {
   return block / blocks_per_port_ << 16 | block % blocks_per_port_;
 }

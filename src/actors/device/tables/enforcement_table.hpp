@@ -18,6 +18,7 @@ class EnforcementTables final : public Table {
   std::uint32_t modifier(Block block) const override;
   SmpData wanted(Block block) const override;
   bool take_read(Block block, const SmpData* found) override;
+  void on_refusal(Block block) override;
 
   std::vector<PKey> keys_to_enforce(PortNum port) const;
   void plan_port(PortNum number, const Port& port);

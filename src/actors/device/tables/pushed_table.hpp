@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "actors/device/tables/table.hpp"
 
@@ -19,11 +20,13 @@ class PushedTable final : public Table {
   using Table::Table;
 
   void want(std::uint32_t modifier, const SmpData& data) {
+    if (std::exchange(has_expected_, false)) drop_unmet_expectations();
     if (const auto block = put(modifier, data)) write(*block, 1);
   }
 
   /// Reads the block. If it differs it stays unknown, and waits for `want`.
   void expect(std::uint32_t modifier, const SmpData& data) {
+    has_expected_ = true;
     if (const auto block = put(modifier, data)) read(Purpose::kMulticast, *block, 1);
   }
 
@@ -53,6 +56,14 @@ class PushedTable final : public Table {
     SmpData data;
   };
 
+  /// They may be wanted only in a later wave, and must not count against the device before that.
+  void drop_unmet_expectations() {
+    for (Block block = 0; block < size(); ++block) {
+      if (state(block) == State::kUnknown && !is_being_written(block))
+        mark(block, 1, State::kUnused);
+    }
+  }
+
   /// The block, unless the device is known to hold this.
   std::optional<Block> put(std::uint32_t modifier, const SmpData& data) {
     const auto [place, is_new] = places_.try_emplace(modifier, static_cast<Block>(size()));
@@ -70,6 +81,7 @@ class PushedTable final : public Table {
 
   std::vector<Content> contents_;
   std::map<std::uint32_t, Block> places_;
+  bool has_expected_ = false;
 };
 
 }  // namespace weft
