@@ -136,6 +136,7 @@ std::map<std::string, Fault> faults_in(const Topology& topology) {
 
 std::vector<InstalledLft> installed_as(const Routes& routes) {
   std::vector<InstalledLft> installed;
+  installed.reserve(routes.lfts.size());
   for (SwitchIndex at = 0; at < routes.lfts.size(); ++at) {
     installed.push_back({.table = routes.lfts[at], .idle = !routes.topology->switches[at]});
   }
@@ -277,7 +278,7 @@ class FabricBenchmarks {
       const auto faulty = [fault = entry.second](const Routes& routes) {
         return after(*routes.topology, fault);
       };
-      const auto add_after_repair = [&](const char* suffix, auto body) {
+      const auto add_after_repair = [&](const char* suffix, const auto& body) {
         add_routed(entry.first + suffix, engine,
                    [=](benchmark::State& state, const Routes& routes) {
                      const Result<Pass> pass = reroute(faulty(routes), options, routes);

@@ -257,7 +257,7 @@ bool register_sa_benchmarks() {
                                         {"lmc2", SaPolicy::kLmc2},
                                         {"tenants", SaPolicy::kTenants}}) {
       const auto add = [prefix = fmt::format("sa/{}/{}/", spec, label)](const std::string& name,
-                                                                        auto... arguments) {
+                                                                        const auto&... arguments) {
         return benchmark::RegisterBenchmark((prefix + name).c_str(), arguments...)
             ->Unit(benchmark::kMicrosecond);
       };

@@ -53,8 +53,8 @@ class DeviceQuery {
 
   /// `records_of(exchange, ref, node, offer)` offers each record that the requester may see.
   template <class RecordsOf>
-  void run(RecordsOf records_of) {
-    run(Matcher{asked_, exchange_.mask()}, std::move(records_of));
+  void run(const RecordsOf& records_of) {
+    run(Matcher{asked_, exchange_.mask()}, records_of);
   }
 
   template <class Matches, class RecordsOf>
