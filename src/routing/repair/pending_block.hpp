@@ -8,8 +8,6 @@
 
 namespace weft::repair {
 
-inline constexpr SwitchIndex kEndOfPath = 0xFFFFFFFF;
-
 /// One block index in every switch, while its writes are planned.
 class PendingBlock {
  public:
@@ -71,12 +69,11 @@ class PendingBlock {
       if (const SwitchIndex next = network_.next(at, port); next != kNobody) return next;
     }
     const std::vector<Port>& ports = switches_[at]->ports;
-    return port < ports.size() && ports[port].peer.is_switch() ? ports[port].peer.index
-                                                               : kEndOfPath;
+    return port < ports.size() && ports[port].peer.is_switch() ? ports[port].peer.index : kNobody;
   }
 
   bool goes_up(SwitchIndex from, SwitchIndex to) const {
-    return wanted_.order && to != kEndOfPath && (*wanted_.order)[to] < (*wanted_.order)[from];
+    return wanted_.order && to != kNobody && (*wanted_.order)[to] < (*wanted_.order)[from];
   }
 
   /// The switches that still have pending entries.

@@ -44,7 +44,7 @@ class StaleEntryClearer {
   bool old_path_wakes(SwitchIndex at, std::size_t column) {
     for (std::size_t hop = 0; hop < block_.switch_count(); ++hop) {
       const std::uint8_t port = block_.slot(at).in_force(column);
-      if (block_.beyond(at, port) == kEndOfPath) break;
+      if (block_.beyond(at, port) == kNobody) break;
       if (is_inactive_switch_link(block_.node(at).ports[port])) return true;
       at = block_.beyond(at, port);
     }
@@ -55,12 +55,11 @@ class StaleEntryClearer {
     const LidMask bit = lid_bit(column);
     trail_.clear();
     SwitchIndex at = from;
-    while (at != kEndOfPath && (block_.slot(at).walked & bit) == 0) {
+    while (at != kNobody && (block_.slot(at).walked & bit) == 0) {
       block_.opened(at).walked |= bit;
       trail_.push_back(at);
       const SwitchIndex next = block_.beyond(at, block_.opened(at).in_force(column));
-      if (next != kEndOfPath && (block_.opened(at).pending & bit) != 0 &&
-          block_.goes_up(next, at)) {
+      if (next != kNobody && (block_.opened(at).pending & bit) != 0 && block_.goes_up(next, at)) {
         const std::uint8_t onward = block_.slot(next).in_force(column);
         if (block_.goes_up(next, block_.beyond(next, onward)) && old_path_wakes(at, column)) {
           return clear_entry(at, column);

@@ -24,7 +24,6 @@ struct StaleBlock {
   auto operator<=>(const StaleBlock&) const = default;
 };
 
-using repair::kEndOfPath;
 using Slot = repair::PendingBlock::Slot;
 
 /// Plans one block index at a time, since entries for different LIDs never depend on each other.
@@ -74,7 +73,7 @@ class WritePlanner {
     const LidMask bit = lid_bit(column);
     trail_.clear();
     for (SwitchIndex at = block_.beyond(from, (*block_.opened(from).wanted)[column]);
-         at != kEndOfPath && (block_.slot(at).clear & bit) == 0 &&
+         at != kNobody && (block_.slot(at).clear & bit) == 0 &&
          trail_.size() < block_.switch_count();
          at = block_.beyond(at, (*block_.opened(at).wanted)[column])) {
       if ((block_.opened(at).pending & bit) != 0) return false;
@@ -131,9 +130,9 @@ class WritePlanner {
     SwitchIndex at = from;
     for (std::size_t hop = 0; !is_uncabled(at, block_.slot(at).in_force(column)); ++hop) {
       at = block_.beyond(at, block_.opened(at).in_force(column));
-      if (at == kEndOfPath || hop == block_.switch_count()) return;
+      if (at == kNobody || hop == block_.switch_count()) return;
     }
-    for (at = from; at != kEndOfPath && (block_.slot(at).urgent & lid_bit(column)) == 0;
+    for (at = from; at != kNobody && (block_.slot(at).urgent & lid_bit(column)) == 0;
          at = block_.beyond(at, (*block_.opened(at).wanted)[column])) {
       block_.opened(at).urgent |= lid_bit(column);
     }
