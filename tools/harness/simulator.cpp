@@ -6,6 +6,17 @@
 #include "weft/fabric/topology_file.hpp"
 
 namespace weft::harness {
+namespace {
+
+// On a busy machine, a thread may be waiting for a core or for the disk. The threads are looked at
+// one by one, so work that passes between two of them shows only in the time that they have used.
+bool either_has_work(const Process& one, const Process& other) {
+  const auto used = [&] { return one.cpu_time() + other.cpu_time(); };
+  const Clock::duration before = used();
+  return one.is_runnable() || other.is_runnable() || used() != before;
+}
+
+}  // namespace
 
 Result<> Simulator::lay_out(const Topology& topology) {
   auto folder = ScratchFolder::create();
@@ -52,8 +63,7 @@ Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration qui
       cpu_then = manager.cpu_time();
     }
     if (Clock::now() - since < quiet) return false;
-    // On a busy machine, either may have work to do and be waiting for a core.
-    const bool has_work = manager.is_runnable() || process_->is_runnable();
+    const bool has_work = either_has_work(manager, *process_);
     const Traffic seen = traffic();
     if (seen.smps() - std::exchange(smps_then, seen.smps()) > polls) {
       since = std::max(since, polls == 0 ? seen.last_smp : Clock::now());
