@@ -207,14 +207,6 @@ std::vector<DrainTarget> SubnetManager::drained() const {
 
 const Published<SubnetView>& SubnetManager::view() const { return parts_->subnet.views().view(); }
 
-std::optional<unsigned> SubnetManager::hops_between(SwitchIndex from, SwitchIndex to) const {
-  const SubnetViewPtr now = view().read();
-  const HopMatrix* hops = now && now->routes ? now->routes->hops.get() : nullptr;
-  if (hops == nullptr || std::max(from, to) >= hops->switch_count) return {};
-  const unsigned count = hops->from(from)[to];
-  return count != HopMatrix::kUnreachable ? std::optional{count} : std::nullopt;
-}
-
 BlockWriter& SubnetManager::block_writer() { return parts(); }
 
 SmState SubnetManager::state() const { return parts().election.state(); }

@@ -1,4 +1,5 @@
 #include "weft/reactor/smp_pipeline.hpp"
+#include "weft/wire/directed_smp.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -42,20 +43,9 @@ bool answers(const Mad& mad, const Smp& smp) {
 }
 
 Mad encode_directed(const Smp& smp) {
-  const auto exits = smp.path.exits();
-  Mad mad;
-  mad.set(Mad::kBaseVersion, 1)
-      .set(Mad::kClass, MadClass::kDirectedSmp)
-      .set(Mad::kClassVersion, 1)
-      .set(Mad::kMethod, smp.method)
-      .set(Mad::kHopCount, static_cast<std::uint8_t>(exits.size()))
-      .set(Mad::kAttribute, smp.attribute)
-      .set(Mad::kModifier, smp.modifier)
-      .set(Mad::kMKey, smp.m_key)
-      .set(Mad::kDrSlid, kPermissiveLid)
-      .set(Mad::kDrDlid, kPermissiveLid);
+  Mad mad = directed_smp(smp.method, smp.attribute, smp.path);
+  mad.set(Mad::kModifier, smp.modifier).set(Mad::kMKey, smp.m_key);
   std::copy(smp.data.begin(), smp.data.end(), mad.smp_data().begin());
-  std::copy(exits.begin(), exits.end(), mad.initial_path().begin() + 1);
   return mad;
 }
 

@@ -1,8 +1,8 @@
-#include "actors/failover/mirror_wire.hpp"
 #include "model/simulation.hpp"
 #include "steps.hpp"
 #include "target.hpp"
 #include "weft/fabric/generators.hpp"
+#include "weft/state/mirror_wire.hpp"
 
 // A master and its standby, with a fault between them. Each step changes the next mirror MAD of its
 // method and attribute. A status is signed again, as any host can do under the
@@ -16,7 +16,7 @@ class MirrorGarbler {
 
   /// False if the MAD is to be lost.
   bool operator()(Mad& mad) {
-    if (mad.get(Mad::kClass) != kMirrorClass.id || next_ == steps_.size()) return true;
+    if (mad.get(Mad::kClass) != kMirrorClass || next_ == steps_.size()) return true;
     const Step& step = steps_[next_];
     const Mad noise = step.mad();
     if (noise.get(Mad::kIsResponse) != mad.get(Mad::kIsResponse) ||

@@ -2,7 +2,7 @@
 
 #include "daemon_link.hpp"
 #include "live/live_fabric.hpp"
-#include "weft/control/plan_answer.hpp"
+#include "weft/control/plan/plan_answer.hpp"
 #include "weft/fabric/state_files.hpp"
 #include "weft/reactor/asio_loop.hpp"
 #include "weft/reactor/worker_pool.hpp"

@@ -15,7 +15,7 @@
 #include "weft/control/commands.hpp"
 #include "weft/control/inspection.hpp"
 #include "weft/control/metrics.hpp"
-#include "weft/control/plan_answer.hpp"
+#include "weft/control/plan/plan_answer.hpp"
 #include "weft/fabric/state_files.hpp"
 #include "weft/reactor/umad_port.hpp"
 #include "weft/sa/administrator.hpp"

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "weft/actors/block_writer.hpp"
-#include "weft/actors/monitor/port_readings.hpp"
 #include "weft/actors/rebalance_report.hpp"
 #include "weft/actors/registration_holder.hpp"
 #include "weft/actors/subnet_view.hpp"
 #include "weft/actors/sweep_record.hpp"
 #include "weft/base/published.hpp"
 #include "weft/base/result.hpp"
+#include "weft/fabric/port_readings.hpp"
 #include "weft/fabric/stored_state.hpp"
 #include "weft/reactor/mad_port.hpp"
 #include "weft/reactor/workers.hpp"
@@ -129,8 +129,6 @@ class SubnetManager {
 
   /// Any thread may read this.
   const Published<SubnetView>& view() const;
-  /// The fewest links between two switches, from the hop tables of the routes in force.
-  std::optional<unsigned> hops_between(SwitchIndex from, SwitchIndex to) const;
   BlockWriter& block_writer();
   /// Call before `start`. The holder must note each change in the marks before it answers.
   Marks& keep_registrations_of(RegistrationHolder& holder);

@@ -34,6 +34,10 @@ struct LidAssignment {
 /// caller must route round it. Move the book in: copying it costs more than all the rest.
 LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options);
 
+/// The same from a manager's store. After another master, the LIDs that ports hold outrank it.
+LidAssignment grant_lids(const Topology& topology, const LidBook& stored, const LidOptions& options,
+                         bool follows_master);
+
 /// The same for a fabric from a file: a copy in which every node that fits has a LID.
 Topology with_lids(Topology topology, const LidOptions& options = {});
 

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 
+#include "weft/base/time.hpp"
+
 namespace weft {
 
-using Duration = std::chrono::nanoseconds;
-using TimePoint = std::chrono::time_point<std::chrono::steady_clock, Duration>;
 using Task = std::function<void()>;
 
 /// Runs its task on the loop's thread. Once cancelled, set again or destroyed, it does not fire

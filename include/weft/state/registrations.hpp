@@ -5,7 +5,7 @@
 #include <map>
 #include <memory>
 
-#include "weft/reactor/event_loop.hpp"
+#include "weft/base/time.hpp"
 #include "weft/routing/backbone_map.hpp"
 #include "weft/wire/inform_info.hpp"
 #include "weft/wire/mc_member_record.hpp"

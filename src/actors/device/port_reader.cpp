@@ -1,8 +1,8 @@
 #include "actors/device/port_reader.hpp"
 
 #include "actors/device/device_actor.hpp"
-#include "actors/device/key_ring.hpp"
-#include "actors/device/port_settings.hpp"
+#include "weft/fabric/port_settings.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 namespace {

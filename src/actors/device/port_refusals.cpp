@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "actors/device/device_actor.hpp"
-#include "actors/device/port_settings.hpp"
+#include "weft/fabric/port_settings.hpp"
 
 namespace weft {
 

@@ -1,8 +1,8 @@
 #include "actors/device/port_writer.hpp"
 
-#include "actors/device/key_ring.hpp"
-#include "actors/device/port_settings.hpp"
 #include "actors/device/switch_actor.hpp"
+#include "weft/fabric/port_settings.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 namespace {

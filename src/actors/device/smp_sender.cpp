@@ -1,7 +1,7 @@
 #include "actors/device/smp_sender.hpp"
 
 #include "actors/device/device_actor.hpp"
-#include "actors/device/key_ring.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 namespace {

@@ -23,11 +23,6 @@ void SwitchActor::review_table() {
   lft_.read_if_unknown(switch_info_.top(), is_trusted);
 }
 
-bool is_idle_switch(const Node& node) {
-  return std::none_of(node.ports.begin() + 1, node.ports.end(),
-                      [](const Port& port) { return port.info.state() >= PortState::kArmed; });
-}
-
 bool SwitchActor::sends_multicast_through(PortNum port) const {
   const std::uint32_t position = MftAddress::of(0, kFirstMulticastLid, port).modifier() >> 16;
   return mft_.any_block([&](std::uint32_t modifier, const SmpData& data, bool is_unknown) {

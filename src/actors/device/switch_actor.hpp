@@ -6,11 +6,9 @@
 #include "actors/device/tables/enforcement_table.hpp"
 #include "actors/device/tables/forwarding_table.hpp"
 #include "weft/base/result.hpp"
+#include "weft/routing/planning.hpp"
 
 namespace weft {
-
-/// It has no link that can carry traffic.
-bool is_idle_switch(const Node& node);
 
 /// A switch's actor: a device with forwarding tables, which prepares for each routing pass.
 class SwitchActor final : public DeviceActor {

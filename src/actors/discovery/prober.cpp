@@ -1,6 +1,6 @@
 #include "actors/discovery/prober.hpp"
 
-#include "actors/device/key_ring.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 

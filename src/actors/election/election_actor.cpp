@@ -2,9 +2,9 @@
 
 #include <spdlog/spdlog.h>
 
-#include "actors/device/key_ring.hpp"
-#include "actors/election/key_proof.hpp"
 #include "weft/state/journal.hpp"
+#include "weft/state/keys/key_proof.hpp"
+#include "weft/state/keys/key_ring.hpp"
 #include "weft/wire/notice.hpp"
 
 namespace weft {

@@ -50,7 +50,7 @@ Failover::Failover(const Environment& environment, Colleagues colleagues, Task w
   with_.fabric.events.listen(std::bind_front(&Failover::on_event, this));
   if (with_.fabric.context.options().election.observe) return;
   const Result<> opened = with_.fabric.pipeline.gmps().open_class(
-      kMirrorClass, std::bind_front(&Failover::on_mirror_mad, this));
+      {kMirrorClass, kMirrorOui}, std::bind_front(&Failover::on_mirror_mad, this));
   if (!opened) {
     spdlog::warn("This manager can neither mirror nor be mirrored: {}", opened.error().message);
     return;

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "actors/device/device_context.hpp"
-#include "actors/failover/mirror_wire.hpp"
 #include "weft/reactor/workers.hpp"
 #include "weft/state/journal.hpp"
+#include "weft/state/mirror_wire.hpp"
 
 namespace weft {
 

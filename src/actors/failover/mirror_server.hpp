@@ -3,8 +3,8 @@
 #include <map>
 
 #include "actors/election/election_actor.hpp"
-#include "actors/failover/mirror_wire.hpp"
 #include "weft/actors/subnet_manager.hpp"
+#include "weft/state/mirror_wire.hpp"
 
 namespace weft {
 

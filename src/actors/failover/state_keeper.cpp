@@ -1,8 +1,8 @@
 #include "actors/failover/state_keeper.hpp"
 
-#include "actors/failover/mirror_wire.hpp"
-#include "actors/failover/stored_routes.hpp"
 #include "weft/state/journal.hpp"
+#include "weft/state/mirror_wire.hpp"
+#include "weft/state/stored_routes.hpp"
 
 namespace weft {
 namespace {

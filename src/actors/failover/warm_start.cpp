@@ -1,8 +1,8 @@
 #include "actors/failover/warm_start.hpp"
 
-#include "actors/device/key_ring.hpp"
 #include "actors/discovery/admission.hpp"
 #include "weft/routing/repair.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 

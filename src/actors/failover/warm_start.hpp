@@ -4,8 +4,8 @@
 
 #include "actors/discovery/fabric_reader.hpp"
 #include "actors/failover/recollection.hpp"
-#include "actors/failover/stored_routes.hpp"
 #include "actors/monitor/sliced_walk.hpp"
+#include "weft/state/stored_routes.hpp"
 
 namespace weft {
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <unordered_map>
 
-#include "actors/monitor/counter_history.hpp"
 #include "weft/actors/subnet_manager.hpp"
+#include "weft/fabric/counter_history.hpp"
 #include "weft/reactor/gmp_pipeline.hpp"
 
 namespace weft {

@@ -8,8 +8,6 @@ namespace {
 
 constexpr std::size_t kMftBlocksAtOnce = 1024;
 constexpr std::size_t kMftChecksAtOnce = 64;
-constexpr std::chrono::milliseconds kFirstMftRetryPause{500};
-constexpr unsigned kMftRetryDoublings = 7;
 constexpr unsigned kLeastMlidsBelowTop = 1024;
 
 MftWave all_blocks_of(const MulticastTables& tables) {
@@ -43,7 +41,6 @@ struct TreeWriter::Term {
   std::shared_ptr<const Update> update;
   /// A switch that the update counted on has not taken its blocks.
   bool has_failed = false;
-  unsigned retries = 0;
   Lid top;
   std::shared_ptr<const BackboneMap> backbones;
 };
@@ -62,10 +59,10 @@ TreeWriter::TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
       workers_{workers},
       writer_{writer},
       on_report_{std::move(on_report)},
-      retry_timer_{loop.make_timer([this] {
-        term_->is_due = term_->orders.retries_shunned = true;
-        start_update();
-      })} {}
+      retries_{loop, [this] {
+                 term_->is_due = term_->orders.retries_shunned = true;
+                 start_update();
+               }} {}
 
 void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> changes,
                         std::shared_ptr<const BackboneMap> recalled) {
@@ -90,7 +87,7 @@ void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> cha
 }
 
 void TreeWriter::start_over() {
-  retry_timer_->cancel();
+  retries_.reset();
   if (term_) release_on_worker(workers_, std::make_shared<const Term>(std::move(*term_)));
   term_.reset();
 }
@@ -185,13 +182,7 @@ void TreeWriter::check_some(std::size_t wave, std::size_t first) {
 void TreeWriter::finish_update() {
   Term& term = *term_;
   term.is_updating = false;
-  if (term.orders.shunned.empty()) {
-    term.retries = 0;
-    retry_timer_->cancel();
-  } else if (!retry_timer_->is_set()) {
-    retry_timer_->fire_after(kFirstMftRetryPause *
-                             (1 << std::min(term.retries++, kMftRetryDoublings)));
-  }
+  term.orders.shunned.empty() ? retries_.reset() : retries_.schedule();
   start_update();
 }
 

@@ -8,34 +8,7 @@ constexpr std::size_t kLidsGrantedAtOnce = 2048;
 constexpr std::chrono::seconds kLongestWaitForRetries{4};
 constexpr std::chrono::milliseconds kRetryCheckPeriod{50};
 
-// Drops the entries that would take a LID from the port that is using it, or give it another.
-void yield_to_ports(LidBook& book, const Topology& topology) {
-  std::vector<bool> in_use(kMaxUnicastLid.value() + 1U);
-  topology.for_each_node([&](NodeRef, const Node& node) {
-    const PortInfo& port = node.end_port().info;
-    const unsigned first = port.get(PortInfo::kLid).value();
-    if (!is_unicast(Lid{first})) return;
-    book.erase(node.port_guid());
-    const unsigned end = first + (1U << port.get(PortInfo::kLmc));
-    for (unsigned lid = first; lid < end && lid < in_use.size(); ++lid) in_use[lid] = true;
-  });
-  std::erase_if(book, [&](const auto& entry) {
-    const LidRange range = entry.second;
-    for (unsigned lid = range.first.value(); lid <= range.last.value(); ++lid) {
-      if (lid < in_use.size() && in_use[lid]) return true;
-    }
-    return false;
-  });
-}
-
 }  // namespace
-
-LidAssignment grant_lids(const Topology& topology, const LidBook& stored, const LidOptions& options,
-                         bool follows_master) {
-  LidBook book = options.reassign_lids ? LidBook{} : stored;
-  if (follows_master && !options.honor_guid2lid_file) yield_to_ports(book, topology);
-  return assign_lids(topology, std::move(book), options);
-}
 
 struct LidManager::Assignment {
   struct Change {

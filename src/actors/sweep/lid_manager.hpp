@@ -5,10 +5,6 @@
 
 namespace weft {
 
-/// After another master, the LIDs that ports hold outrank the stored ones.
-LidAssignment grant_lids(const Topology& topology, const LidBook& stored, const LidOptions& options,
-                         bool follows_master);
-
 /// Gives out LIDs during one term. A port gets its LID only once that is on disk, so that a manager
 /// that crashes cannot give it to another.
 class LidManager {

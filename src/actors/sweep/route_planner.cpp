@@ -2,77 +2,11 @@
 
 #include <spdlog/spdlog.h>
 
-#include <algorithm>
-
-#include "actors/failover/stored_routes.hpp"
 #include "weft/base/progress.hpp"
 #include "weft/routing/repair.hpp"
+#include "weft/state/stored_routes.hpp"
 
 namespace weft {
-
-Result<Pass> run_pass(const PlanRequest& request, const PassContext& context) {
-  const RoutingOptions& options = request.options->routing;
-  if (request.previous && request.options_changed) {
-    return route_again(request.topology, options, *request.previous, context);
-  }
-  if (request.previous) {
-    const Routes& from = request.proposed ? *request.proposed : *request.previous;
-    Result<Pass> pass = reroute(request.topology, options, from, context);
-    if (pass && request.proposed)
-      pass->paths_moved = count_moved_paths(*request.previous, pass->routes);
-    return pass;
-  }
-  const bool all_idle = std::all_of(request.installed.begin(), request.installed.end(),
-                                    [](const InstalledLft& each) { return each.idle; });
-  if (all_idle) return route(request.topology, options, context);
-  std::vector<Lft> found;
-  found.reserve(request.installed.size());
-  for (const InstalledLft& each : request.installed)
-    found.push_back(each.idle ? Lft{} : each.table);
-  if (!request.remembered) return adopt(request.topology, options, found, context);
-  const Routes remembered = stored_routes_for(*request.remembered, request.topology,
-                                              stored_slots(*request.remembered, *request.topology));
-  return adopt(request.topology, options, found, context, &remembered);
-}
-
-namespace {
-
-RoutePlanner::Outcome make_plan(PlanRequest& request, const PassContext& context) {
-  auto plan = std::make_shared<Plan>();
-  Routes routes;
-  if (request.previous && !request.graph_changed && !request.options_changed && !request.proposed) {
-    routes = *request.previous;
-    routes.topology = request.topology;  // the write order depends on which links are Active
-  } else {
-    Result<Pass> pass = run_pass(request, context);
-    if (!pass) return pass.error();
-    routes = std::move(pass->routes);
-    plan->pass = *std::move(pass);
-  }
-  plan->routes = std::make_shared<const Routes>(std::move(routes));
-
-  const auto below_top =
-      ~std::bitset<kMaxLftBlocks>{} >> (kMaxLftBlocks - blocks_up_to(plan->routes->top_lid));
-  for (InstalledLft& each : request.installed) each.unknown &= below_top;
-  // A block that was written in stages would wipe out the entries that are to come later.
-  for (const SwitchIndex index : request.unreadable) {
-    request.installed[index].table = plan->routes->lfts[index];
-  }
-  plan->writes = plan_writes(*plan->routes, request.installed, request.being_installed.get());
-  const auto sort_by_switch = [](Wave& wave) {
-    const auto earlier = [](const BlockWrite& one, const BlockWrite& other) {
-      return std::pair{one.target, one.index} < std::pair{other.target, other.index};
-    };
-    if (!std::is_sorted(wave.begin(), wave.end(), earlier)) {
-      std::sort(wave.begin(), wave.end(), earlier);
-    }
-  };
-  sort_by_switch(plan->writes.before_activation);
-  std::for_each(plan->writes.waves.begin(), plan->writes.waves.end(), sort_by_switch);
-  return std::shared_ptr<const Plan>{std::move(plan)};
-}
-
-}  // namespace
 
 RoutePlanner::RoutePlanner(Workers& workers, const DeviceContext& context)
     : workers_{workers}, context_{context}, term_{context.mastership.term()} {}
@@ -94,8 +28,12 @@ void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Ou
                   .being_installed = being_installed_,
                   .proposed = takes_proposal ? proposed_ : nullptr,
                   .graph_changed = next.graph != from.graph,
-                  .options_changed = next.options_version != from.options_version,
-                  .remembered = remembered_});
+                  .options_changed = next.options_version != from.options_version});
+  if (remembered_) {
+    request->remembered = [state = remembered_](const TopologyPtr& now) {
+      return stored_routes_for(*state, now, stored_slots(*state, *now));
+    };
+  }
   inventory.for_each_switch([&](const SwitchActor& each) {
     if (!each.standing().admitted) return;
     InstalledLft& installed = request->installed[each.ref().index];

@@ -6,42 +6,10 @@
 
 #include "actors/discovery/inventory.hpp"
 #include "weft/reactor/workers.hpp"
-#include "weft/routing/pass.hpp"
+#include "weft/routing/planning.hpp"
 #include "weft/state/subnet_state.hpp"
 
 namespace weft {
-
-struct PlanRequest {
-  TopologyPtr topology;
-  std::shared_ptr<const Options> options;
-  std::vector<InstalledLft> installed;
-  RoutesPtr previous;
-  RoutesPtr being_installed;
-  /// If set, it takes the place of `previous`.
-  RoutesPtr proposed;
-  bool graph_changed = false;
-  bool options_changed = false;
-  /// The last state that had SLs, which are in no table of the fabric.
-  SubnetStatePtr remembered;
-  /// Switches that carry traffic by tables that cannot be read.
-  std::vector<SwitchIndex> unreadable;
-};
-
-/// Repairs the previous routes, adopts the tables found, or routes afresh.
-Result<Pass> run_pass(const PlanRequest& request, const PassContext& context);
-
-inline bool needs_fresh_routes(const Options& before, const Options& now) {
-  return before.routing != now.routing;
-}
-
-/// The result of the workers' part of a sweep.
-struct Plan {
-  RoutesPtr routes;
-  /// Each wave is sorted by switch, and then by block.
-  WritePlan writes;
-  /// Nothing if the routes needed no pass. Its `routes` have been moved out.
-  std::optional<Pass> pass;
-};
 
 /// Gets routes and a write order from the workers, and remembers the routes during one term.
 class RoutePlanner {

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "actors/device/key_ring.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 namespace weft {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "control/health/fabric_record.hpp"
-#include "weft/actors/monitor/port_readings.hpp"
+#include "weft/fabric/port_readings.hpp"
 
 namespace weft {
 

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "weft/actors/monitor/port_readings.hpp"
 #include "weft/actors/subnet_view.hpp"
 #include "weft/control/health/finding.hpp"
+#include "weft/fabric/port_readings.hpp"
 
 namespace weft {
 

@@ -157,10 +157,13 @@ TEST_F(BringUp, HopTablesFollowTheFabric) {
   const auto index = [&](const char* name) {
     return find_node(*sm->view().read()->topology, name)->index;
   };
-  EXPECT_EQ(sm->hops_between(index("sw0001"), index("sw0002")), 1);
+  const auto hops = [&] {
+    return sm->view().read()->routes->hops->from(index("sw0001"))[index("sw0002")];
+  };
+  EXPECT_EQ(hops(), 1);
   fabric.unplug(fabric.between("sw0001", "sw0002"));
   ASSERT_SETTLES(sm);
-  EXPECT_EQ(sm->hops_between(index("sw0001"), index("sw0002")), 4);
+  EXPECT_EQ(hops(), 4);
 }
 
 }  // namespace

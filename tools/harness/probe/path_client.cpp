@@ -7,6 +7,7 @@
 #include <chrono>
 #include <thread>
 
+#include "weft/wire/directed_smp.hpp"
 #include "weft/wire/path_query.hpp"
 #include "weft/wire/port_info.hpp"
 
@@ -48,15 +49,8 @@ class SaConnection {
   /// `await_path` takes the answer in.
   bool ask_for_master(std::uint32_t number) {
     buffer_ = {};
-    const Mad request = Mad{}
-                            .set(Mad::kBaseVersion, 1)
-                            .set(Mad::kClass, MadClass::kDirectedSmp)
-                            .set(Mad::kClassVersion, 1)
-                            .set(Mad::kMethod, Method::kGet)
-                            .set(Mad::kTransactionIdLow, number)
-                            .set(Mad::kAttribute, AttributeId::kPortInfo)
-                            .set(Mad::kDrSlid, kPermissiveLid)
-                            .set(Mad::kDrDlid, kPermissiveLid);
+    const Mad request =
+        directed_smp(Method::kGet, AttributeId::kPortInfo).set(Mad::kTransactionIdLow, number);
     std::ranges::copy(request.bytes, mad().begin());
     umad_set_addr(buffer_.data(), kPermissiveLid.value(), 0, 0, 0);
     return umad_send(port_, smp_agent_, buffer_.data(), Mad::kSize, kWatchPatienceMs, 0) == 0;

@@ -5,6 +5,7 @@
 
 #include "weft/actors/block_writer.hpp"
 #include "weft/actors/subnet_view.hpp"
+#include "weft/reactor/backoff.hpp"
 #include "weft/reactor/workers.hpp"
 #include "weft/routing/multicast_tree.hpp"
 
@@ -50,7 +51,7 @@ class TreeWriter {
   Workers& workers_;
   BlockWriter& writer_;
   std::function<void(TreeReport)> on_report_;
-  std::unique_ptr<Timer> retry_timer_;
+  Backoff retries_;
   /// Null until a group has a member.
   std::shared_ptr<Term> term_;
 };

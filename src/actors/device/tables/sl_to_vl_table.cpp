@@ -1,7 +1,7 @@
 #include "actors/device/tables/sl_to_vl_table.hpp"
 
 #include "actors/device/device_actor.hpp"
-#include "actors/device/port_settings.hpp"
+#include "weft/fabric/port_settings.hpp"
 
 namespace weft {
 namespace {

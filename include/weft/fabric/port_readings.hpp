@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "weft/base/time.hpp"
 #include "weft/fabric/topology.hpp"
-#include "weft/reactor/event_loop.hpp"
 #include "weft/wire/port_counters.hpp"
 
 namespace weft {

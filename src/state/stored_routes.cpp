@@ -1,4 +1,4 @@
-#include "actors/failover/stored_routes.hpp"
+#include "weft/state/stored_routes.hpp"
 
 #include <numeric>
 #include <unordered_map>

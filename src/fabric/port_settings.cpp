@@ -1,4 +1,4 @@
-#include "actors/device/port_settings.hpp"
+#include "weft/fabric/port_settings.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "weft/reactor/mad_port.hpp"
 #include "weft/state/registrations.hpp"
 #include "weft/wire/keys.hpp"
 #include "weft/wire/mad.hpp"
@@ -16,7 +15,8 @@ namespace weft {
 /// Only then does a seal show who made a frame, or hide what is in it.
 inline bool is_secret(SecretKey sm_key) { return sm_key != kWellKnownKey && sm_key != SecretKey{}; }
 
-inline constexpr GmpClass kMirrorClass{MadClass{0x3B}, 0x001405};
+inline constexpr MadClass kMirrorClass{0x3B};
+inline constexpr std::uint32_t kMirrorOui = 0x001405;
 
 /// Get: how far the master has come. Set: it is about to go further.
 inline constexpr AttributeId kMirrorStatus{0xFF10};

@@ -1,4 +1,4 @@
-#include "actors/election/key_proof.hpp"
+#include "weft/state/keys/key_proof.hpp"
 
 #include <sodium.h>
 

@@ -1,4 +1,4 @@
-#include "actors/device/key_ring.hpp"
+#include "weft/state/keys/key_ring.hpp"
 
 #include <sodium.h>
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "weft/actors/forecast.hpp"
 #include "weft/config/configuration.hpp"
+#include "weft/control/plan/forecast.hpp"
 
 namespace weft {
 

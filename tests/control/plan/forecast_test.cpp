@@ -1,4 +1,4 @@
-#include "weft/actors/forecast.hpp"
+#include "weft/control/plan/forecast.hpp"
 
 #include "actors/support.hpp"
 #include "weft/config/partitions.hpp"

@@ -1,4 +1,4 @@
-#include "weft/control/plan_answer.hpp"
+#include "weft/control/plan/plan_answer.hpp"
 
 #include "control/answer.hpp"
 #include "weft/config/site_review.hpp"

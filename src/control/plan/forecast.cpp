@@ -1,12 +1,12 @@
-#include "weft/actors/forecast.hpp"
+#include "weft/control/plan/forecast.hpp"
 
 #include <algorithm>
 
-#include "actors/sweep/lid_manager.hpp"
-#include "actors/sweep/route_planner.hpp"
 #include "weft/config/partitions.hpp"
+#include "weft/fabric/lid_assignment.hpp"
 #include "weft/fabric/link_settings.hpp"
 #include "weft/routing/lane_demand.hpp"
+#include "weft/routing/planning.hpp"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-#include "actors/failover/mirror_wire.hpp"
+#include "weft/state/mirror_wire.hpp"
 
 #include <sodium.h>
 
@@ -33,9 +33,9 @@ const std::uint8_t* bytes_in(std::string_view text) {
 }  // namespace
 
 Mad MirrorMad::as(Method method, AttributeId attribute, std::uint32_t modifier) const {
-  return Mad::from(MirrorMad{*this}.set(kOui, kMirrorClass.oui).bytes)
+  return Mad::from(MirrorMad{*this}.set(kOui, kMirrorOui).bytes)
       .set(Mad::kBaseVersion, 1)
-      .set(Mad::kClass, kMirrorClass.id)
+      .set(Mad::kClass, kMirrorClass)
       .set(Mad::kClassVersion, 1)
       .set(Mad::kMethod, method)
       .set(Mad::kAttribute, attribute)

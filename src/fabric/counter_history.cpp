@@ -1,4 +1,4 @@
-#include "actors/monitor/counter_history.hpp"
+#include "weft/fabric/counter_history.hpp"
 
 #include <algorithm>
 

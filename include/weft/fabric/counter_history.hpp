@@ -1,6 +1,6 @@
 #pragma once
 
-#include "weft/actors/monitor/port_readings.hpp"
+#include "weft/fabric/port_readings.hpp"
 
 namespace weft {
 
