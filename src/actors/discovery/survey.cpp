@@ -47,7 +47,12 @@ SurveyReader::SurveyReader(FabricReader& fabric) : fabric_{fabric} {
 }
 
 void SurveyReader::on_event(DeviceActor& device, const DeviceEvent& event) {
-  if (event.kind != DeviceEvent::Kind::kReadsDone || !device.standing().present) return;
+  using enum DeviceEvent::Kind;
+  if (!device.standing().present) return;
+  if (event.kind == kReadsDone || event.kind == kDrifted || event.kind == kDriftedAgain) {
+    take_lid_as_found(device);
+  }
+  if (event.kind != kReadsDone) return;
   device.pkeys().read_as_found(Purpose::kReading, false);
   if (!has_virtualization_info(device.node().info, device.node().end_port().info) ||
       !virtualized_.try_emplace(device.ref()).second) {
@@ -61,17 +66,21 @@ void SurveyReader::on_event(DeviceActor& device, const DeviceEvent& event) {
                         }});
 }
 
+void SurveyReader::take_lid_as_found(const DeviceActor& device) {
+  const Node& node = device.node();
+  const PortInfo& port = node.end_port().info;
+  const Lid lid = is_unicast(port.get(PortInfo::kLid)) ? port.get(PortInfo::kLid) : kNoLid;
+  if (lid != node.lid || port.get(PortInfo::kLmc) != node.lmc) {
+    fabric_.inventory.set_lid(device.guid(), lid, port.get(PortInfo::kLmc));
+  }
+}
+
+// No sweep follows, so an empty one takes them off the list that the next admission goes through.
 void SurveyReader::admit_as_found() {
   Inventory& inventory = fabric_.inventory;
-  inventory.for_each_device([&](DeviceActor& device) {
-    const Node& node = device.node();
-    const PortInfo& port = node.end_port().info;
-    const Lid lid = is_unicast(port.get(PortInfo::kLid)) ? port.get(PortInfo::kLid) : kNoLid;
-    if (lid != node.lid || port.get(PortInfo::kLmc) != node.lmc) {
-      inventory.set_lid(device.guid(), lid, port.get(PortInfo::kLmc));
-    }
-  });
   admit(inventory, Scope::kEverything);
+  inventory.begin_sweep(Scope::kEverything);
+  inventory.end_sweep(true);
 }
 
 Survey SurveyReader::take() const {

@@ -11,12 +11,13 @@ class SurveyReader {
  public:
   explicit SurveyReader(FabricReader& fabric);
 
-  /// Gives the nodes the LIDs that their ports hold, and admits them all to the snapshots.
+  /// Admits all the nodes to the snapshots. They have the LIDs that their ports hold.
   void admit_as_found();
   Survey take() const;
 
  private:
   void on_event(DeviceActor& device, const DeviceEvent& event);
+  void take_lid_as_found(const DeviceActor& device);
 
   FabricReader& fabric_;
   /// The ports that have been asked, and whether they have guests.

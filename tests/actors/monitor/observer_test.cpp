@@ -1,5 +1,7 @@
 #include "actors/support.hpp"
 #include "model/administrator.hpp"
+#include "weft/wire/path_record.hpp"
+#include "weft/wire/sa_mad.hpp"
 
 namespace weft::model {
 namespace {
@@ -93,6 +95,43 @@ TEST_F(Observer, AsksTheSaWhetherALoopIsOnOneServiceLevel) {
     EXPECT_FALSE(has_problem(observer, "taken as using one lane"));
   }
   EXPECT_EQ(lines_with("spreads paths over several SLs"), 2U);
+}
+
+TEST_F(Observer, ReportsALoopIfTheSaStopsAnsweringBeforeEveryTurnIsAskedAbout) {
+  SimFabric fabric{"torus:5x5:1"};
+  SimManager master{fabric,
+                    fabric.manager_port(),
+                    {.routing = {.engines = {Engine::kLash}}},
+                    with_administrator(fabric)};
+  ASSERT_SETTLES(master);
+  // Only once it has seen two SLs could the observer take the loop for broken.
+  std::set<unsigned> levels;
+  fabric.on_gmp = [&levels](Mad& mad) {
+    if (mad.get(Mad::kClass) != MadClass::kSubnetAdministration ||
+        mad.get(Mad::kMethod) != Method::kGetResponse)
+      return true;
+    if (levels.size() == 2) return false;
+    const auto path = PathRecord::from(std::span{mad.bytes}.subspan(SaHeader::kSize));
+    levels.insert(path.get(PathRecord::kServiceLevel));
+    return true;
+  };
+  SimManager observer{fabric, fabric.hosts().back(), observing()};
+  fabric.run_for(8s);
+  ASSERT_EQ(levels.size(), 2U);
+  EXPECT_TRUE(has_problem(observer, "taken as using one lane"));
+}
+
+TEST_F(Observer, LearnsTheLidsOfAFabricThatComesUpAfterIt) {
+  SimFabric fabric{"tree2:4"};
+  SimManager observer{fabric, fabric.hosts().back(), observing()};
+  fabric.run_for(1s);
+  SimManager master{fabric};
+  ASSERT_SETTLES(master);
+  fabric.run_for(45s);
+  observer->view().read()->topology->for_each_node([&](NodeRef, const Node& node) {
+    EXPECT_EQ(node.lid, fabric.port(fabric.at(node.description)).lid()) << node.description;
+  });
+  EXPECT_EQ(observer->problems(), std::vector<std::string>{});
 }
 
 TEST_F(Observer, JudgesNoTablesUnderAdaptiveRouting) {
