@@ -45,6 +45,19 @@ TEST_F(Standby, TakesOverFromADeadMasterWithinAFewHundredMilliseconds) {
   EXPECT_EQ(reregistrations(), fabric.hosts().size());
 }
 
+TEST_F(Standby, StoresThatAHostWhichRefusedItStillHasToRegisterAgain) {
+  start_both();
+  const PortId host = fabric.hosts()[9];
+  fabric.refuse(host.device, {AttributeId::kPortInfo, Method::kSet});
+  master->kill();
+  rest();
+  std::vector<Guid> owing;
+  state_in(*standby->store())->topology.for_each_node([&](NodeRef, const Node& node) {
+    if (node.end_port().info.get(PortInfo::kClientReregister)) owing.push_back(node.port_guid());
+  });
+  EXPECT_EQ(owing, std::vector{fabric.port(host).guid});
+}
+
 TEST_F(Standby, TakesOverWhenTheMastersLinkStaysDownButNotWhenItBounces) {
   start_both();
   fabric.unplug(master->port());

@@ -124,5 +124,45 @@ TEST_F(Tables, TrafficFlowsWithoutTheOthersAndTheirProblemEndsWithTheRefusal) {
   }
 }
 
+TEST_F(Tables, ABlockThatWasOnlyExpectedCountsAgainstNoSwitchUntilItIsWanted) {
+  constexpr AttributeId kMft = AttributeId::kMulticastForwardingTable;
+  SimFabric fabric{"tree2:4"};
+  SimManager sm{fabric};
+  ASSERT_SETTLES(sm);
+  BlockWriter& writer = sm->block_writer();
+  const NodeRef leaf = NodeRef::to_switch(0);
+  const SmpData one_port{0, 2};
+  fabric.counters = {};
+  writer.expect_block(leaf, kMft, 1, one_port);
+  fabric.run_for(10ms);
+  EXPECT_FALSE(writer.holds_blocks(leaf, kMft));
+
+  writer.want_block(leaf, kMft, 0, one_port);
+  fabric.run_for(10ms);
+  EXPECT_TRUE(writer.holds_blocks(leaf, kMft));
+  EXPECT_EQ(fabric.counters.of(kMft).sets, 1U);
+  writer.want_block(leaf, kMft, 1, one_port);
+  fabric.run_for(10ms);
+  EXPECT_EQ(fabric.counters.of(kMft).sets, 2U);
+}
+
+TEST_F(Tables, TheViewShowsNoEnforcedKeysThatASwitchHasLostAndRefusesAgain) {
+  SimFabric fabric{"tree2:4"};
+  SimManager sm{fabric};
+  ASSERT_SETTLES(sm);
+  const PortId guard = *fabric.peer(fabric.hosts().back());
+  const auto shown = [&] {
+    const TopologyPtr topology = sm->view().read()->topology;
+    const NodeRef leaf = *find_node(*topology, fabric.device(guard.device).description);
+    return topology->find(leaf)->port(PortNum{guard.number}).pkeys;
+  };
+  ASSERT_FALSE(shown().empty());
+  fabric.port(guard).pkeys[1] = PKey{0x8021};
+  fabric.refuse(guard.device, {AttributeId::kPKeyTable, Method::kSet});
+  fabric.run_for(70s);
+  ASSERT_TRUE(has_problem(sm, "refused its P_Key enforcement tables"));
+  EXPECT_TRUE(shown().empty());
+}
+
 }  // namespace
 }  // namespace weft::model
