@@ -150,6 +150,18 @@ bool SubnetManager::has_current_mirror() const {
   return parts().subnet.failover().has_current_mirror();
 }
 
+SubnetStatePtr SubnetManager::mirrored_state() const {
+  return parts().subnet.failover().mirrored_state();
+}
+
+const ErrorDrainBook& SubnetManager::error_drains() const {
+  return parts().subnet.failover().error_drains();
+}
+
+void SubnetManager::set_error_drains(ErrorDrainBook links) {
+  parts().subnet.failover().error_drains() = std::move(links);
+}
+
 void SubnetManager::resweep() {
   if (Sweeper* sweeper = parts().subnet.sweeper()) sweeper->resweep();
   if (FabricObserver* observer = parts().subnet.observer()) observer->read_everything();

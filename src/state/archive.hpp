@@ -52,6 +52,7 @@ void for_each_book(Visit&& visit, States&... states) {
   visit(9, false, states.baseline_blocks...);
   visit(10, false, states.acceptances...);
   visit(11, false, states.registrations.backbones...);
+  visit(12, false, states.error_drains...);
 }
 
 inline void require(bool holds, const char* complaint) {

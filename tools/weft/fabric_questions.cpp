@@ -21,8 +21,9 @@ void print_path(const Json& path) {
     fmt::print("{:>4} {:>4} {:>6} {:>6}  {}\n", port("in_port"), port("out_port"), rate,
                plain(node.at("lid")), describe_node(node));
   }
-  fmt::print("{} links to LID {}; the routing engine gives it SL {}\n", plain(path.at("links")),
-             plain(path.at("destination_lid")), plain(path.at("engine_sl")));
+  const Json& level = path.at("engine_sl");
+  fmt::print("{} links to LID {}{}\n", plain(path.at("links")), plain(path.at("destination_lid")),
+             level.is_null() ? "" : "; the routing engine gives it SL " + plain(level));
   if (const Json fewest = path.value("fewest_links", Json{});
       fewest.is_number() && fewest < path["links"]) {
     fmt::print("The shortest way has {} links\n", plain(fewest));

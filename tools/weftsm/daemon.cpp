@@ -267,7 +267,7 @@ class Daemon final : public SubnetObserver {
                                        : manager_->reconfigure(configuration_.options);
           } else {
             spdlog::error("{}", reload_error_);
-            manager_->resweep();
+            if (resweeps) manager_->resweep();
           }
           monitor_->note(loaded ? "reload" : "reload_refused",
                          loaded ? "Reloaded the configuration" : reload_error_);

@@ -24,6 +24,8 @@
 
 namespace weft {
 
+struct SubnetState;
+
 /// Everything outside the actors. The daemon passes real ones, and the fabric model its own.
 struct Environment {
   EventLoop& loop;
@@ -123,6 +125,10 @@ class SubnetManager {
   /// Moves traffic off the target, or lets it back. The next sweep record marks the end.
   Result<> set_drained(const DrainTarget& target, bool drained);
   std::vector<DrainTarget> drained() const;
+  /// Which of those drains are Weft's own. This is stored and mirrored with them, and so must be
+  /// set in the same turn as they are.
+  const ErrorDrainBook& error_drains() const;
+  void set_error_drains(ErrorDrainBook links);
   /// Works out the fewest paths to move for routes about as good as fresh ones, and then calls
   /// `done`. Unless it is a dry run, a sweep then moves them.
   void rebalance(bool dry_run, std::function<void(Result<RebalanceReport>)> done);
@@ -138,6 +144,9 @@ class SubnetManager {
   std::vector<StandbyMirror> standby_mirrors() const;
   /// On a standby: it could take over from its mirror at this moment.
   bool has_current_mirror() const;
+  /// On a standby: the state of a master that it hears from, or else null. A standby gets no traps,
+  /// so its own view stays as it found the fabric.
+  std::shared_ptr<const SubnetState> mirrored_state() const;
 
   SmState state() const;
   /// No sweep is under way or due to start at once.

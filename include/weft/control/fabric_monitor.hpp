@@ -46,6 +46,12 @@ class FabricMonitor final : private SubnetObserver {
   /// Stores what is still unstored. It blocks; call it once the loop and the workers have stopped.
   void finish();
 
+  /// False on a manager that neither runs nor observes the fabric, nor mirrors its master. What
+  /// that one found at its start may no longer be true, so its findings are no problems.
+  bool sees_fabric() const;
+  /// The manager's view or, on a standby, the mirrored one. May be null.
+  SubnetViewPtr view() const { return mirrored_ ? mirrored_ : manager_.view().read(); }
+
   /// Any thread may read this. It is at most a second or two old.
   const Published<std::vector<Finding>>& findings() const { return findings_; }
   /// The manager's, the given ones, and the findings that those do not explain.
@@ -62,6 +68,8 @@ class FabricMonitor final : private SubnetObserver {
   };
 
   void on_view(const SubnetViewPtr& view) override;
+  void take_view(const SubnetViewPtr& view);
+  void follow_mirror();
   void on_acceptances(const Acceptances& mirrored) override;
   void note_election(const SubnetView& view);
   void tick();
@@ -80,6 +88,9 @@ class FabricMonitor final : private SubnetObserver {
   std::unique_ptr<FabricKnowledge> knowledge_;
   std::deque<Job> jobs_;
   std::vector<SeenView> views_;
+  /// The last view that was made from the mirror, and the master's count of changes then.
+  SubnetViewPtr mirrored_;
+  std::uint64_t mirrored_serial_ = 0;
   std::unique_ptr<ErrorDrains> error_drains_;
   std::vector<ControlReply> followers_;
   std::vector<SmInfo> managers_;

@@ -20,4 +20,7 @@ struct Acceptance {
 /// Both ends of a cable have an entry. One for port 0 says that the switch is gone for good.
 using Acceptances = Book<CableEnd, Acceptance>;
 
+/// The two ends of each link that Weft itself has drained for its errors.
+using ErrorDrainBook = Book<CableEnd, CableEnd>;
+
 }  // namespace weft

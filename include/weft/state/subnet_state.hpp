@@ -78,6 +78,7 @@ struct SubnetState {
   Book<Guid, SecretKey> m_keys;
   Registrations registrations;
   Acceptances acceptances;
+  ErrorDrainBook error_drains;
 };
 
 using SubnetStatePtr = std::shared_ptr<const SubnetState>;

@@ -103,6 +103,7 @@ void Failover::find_fabric() {
 
 void Failover::start_from(Recollection recollection) {
   restore_link_policy(recollection, with_.fabric.link_policy);
+  error_drains_ = recollection.state->error_drains;
   with_lanes_ = recollection.state->lanes.empty() ? nullptr : recollection.state;
   if (recollection.fitness) {
     warm_start_.emplace(environment_.loop, environment_.workers, with_.fabric,
@@ -127,10 +128,11 @@ bool Failover::knows_fabric() {
 void Failover::take_charge(Sweeper& sweeper) {
   sweeper_ = &sweeper;
   drop_keeper();
-  keeper_.emplace(environment_.loop, environment_.workers,
-                  StateKeeper::Colleagues{with_.fabric, with_.views, environment_.journal.marks(),
-                                          disk_, server_, registrations_, acceptances_},
-                  sweeper);
+  keeper_.emplace(
+      environment_.loop, environment_.workers,
+      StateKeeper::Colleagues{with_.fabric, with_.views, environment_.journal.marks(), disk_,
+                              server_, registrations_, acceptances_, error_drains_},
+      sweeper);
   keeper_->follow();
   if (warm_start_) {
     resume(*warm_start_);
@@ -261,6 +263,13 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
 bool Failover::is_idle() const {
   return !warm_start_ && !awaits_load_ && !owes_read_back_ && !read_back_.is_under_way() &&
          !succession_.is_under_way();
+}
+
+SubnetStatePtr Failover::mirrored_state() const {
+  const Mirror& mirror = client_.mirror();
+  const bool is_followed = mirror.state && mirror.term == mirror.state->summary.term &&
+                           environment_.loop.now() < mirror.heard.ours + kOldestMirror;
+  return is_followed && with_.election.followed_master() ? mirror.state : nullptr;
 }
 
 bool Failover::has_current_mirror() const {

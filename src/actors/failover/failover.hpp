@@ -24,6 +24,7 @@ class Failover {
 
   Marks& keep_registrations_of(RegistrationHolder& holder);
   void share_acceptances(Acceptances acceptances) { acceptances_ = std::move(acceptances); }
+  ErrorDrainBook& error_drains() { return error_drains_; }
 
   /// Begins to read the stored state, which `find_fabric` will wait for.
   void load();
@@ -43,6 +44,7 @@ class Failover {
   bool is_idle() const;
   std::vector<StandbyMirror> standbys() const { return server_.standbys(); }
   bool has_current_mirror() const;
+  SubnetStatePtr mirrored_state() const;
 
  private:
   void on_mirror_mad(const Mad& request, const MadAddress& from);
@@ -59,6 +61,7 @@ class Failover {
   Task wake_;
   RegistrationHolder* registrations_ = nullptr;
   Acceptances acceptances_;
+  ErrorDrainBook error_drains_;
   JournalWriter disk_;
   MirrorServer server_;
   MirrorClient client_;

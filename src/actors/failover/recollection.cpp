@@ -5,7 +5,6 @@ namespace {
 
 // The longer a fabric has had no master, the likelier that something unseen has happened to it.
 constexpr std::chrono::minutes kOldestStoredState{10};
-constexpr std::chrono::seconds kOldestMirror{2};
 
 Result<> check_progress(const StateSummary& summary, std::uint64_t term, std::uint64_t serial) {
   if (summary.term != term) return fail("it is not the last master's");

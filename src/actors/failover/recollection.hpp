@@ -7,6 +7,9 @@
 
 namespace weft {
 
+/// A mirror whose master has not been heard for this long is not believed.
+inline constexpr std::chrono::seconds kOldestMirror{2};
+
 /// A state from the disk or the mirror, and how far it can be believed.
 struct Recollection {
   SubnetStatePtr state;

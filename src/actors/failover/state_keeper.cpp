@@ -24,6 +24,7 @@ struct StateKeeper::Capture {
   std::shared_ptr<const KeyBook> keys;
   std::function<Registrations()> collect_registrations;
   Acceptances acceptances;
+  ErrorDrainBook error_drains;
 };
 
 struct StateKeeper::Encoder {
@@ -68,6 +69,7 @@ struct StateKeeper::Encoder {
         .neighbors = decltype(last.neighbors)::Pointer{capture.keys, &capture.keys->neighbors},
         .m_keys = decltype(last.m_keys)::Pointer{capture.keys, &capture.keys->m_keys}};
     state.acceptances = capture.acceptances;
+    state.error_drains = capture.error_drains;
     state.summary.options_digest = options_digest(*view.options);
     store_routes(*view.routes, state);
     if (std::exchange(last_routes, view.routes).lock() == view.routes) {
@@ -181,6 +183,7 @@ void StateKeeper::capture(bool is_final) {
   captured_view_ = capture->view;
   captured_keys_ = capture->keys;
   captured_acceptances_ = capture->acceptances = with_.acceptances;
+  capture->error_drains = with_.error_drains;
   ++outstanding_;
   const auto enqueue = [this, capture](RegistrationHolder::Capture registrations) {
     capture->summary.registration_serial = registrations.serial;

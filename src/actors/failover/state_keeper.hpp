@@ -23,6 +23,8 @@ class StateKeeper {
     /// Null if there is no SA.
     RegistrationHolder* registrations;
     const Acceptances& acceptances;
+    /// It changes only together with the drains.
+    const ErrorDrainBook& error_drains;
   };
 
   StateKeeper(EventLoop& loop, Workers& workers, Colleagues colleagues, const Sweeper& sweeper);

@@ -9,6 +9,7 @@
 #include "control/commands/questions.hpp"
 #include "control/commands/sweep_history.hpp"
 #include "weft/base/text.hpp"
+#include "weft/state/subnet_state.hpp"
 
 namespace weft {
 namespace {
@@ -110,7 +111,7 @@ class ControlCommands::State {
     if (is("path", 2, 2)) return ask(path_answer, request, reply);
     if (is("partitions", 0, 1)) return ask(partitions_answer, request, reply);
     if (is("topo", 1, 1)) return ask(topo_answer, request, reply);
-    if (is("accept", 0, 1)) return ask(accept_answer, request, reply);
+    if (is("accept", 0, 1)) return accept(request, reply);
     if (is("reload", 0, 0)) return reload(reply);
     if (is("plan", 1, 1)) return plan(request.arguments[0], reply);
     if (is("resweep", 0, 0)) return resweep(reply);
@@ -126,6 +127,11 @@ class ControlCommands::State {
 
  private:
   Result<> ask(Question question, const ControlRequest& request, const ControlReply& reply) {
+    if (!monitor_.sees_fabric()) {
+      return fail(
+          "this manager gets no traps and mirrors no master, so it cannot follow the fabric; ask "
+          "the master, or run weftsm --observe");
+    }
     const auto answer = std::make_shared<std::string>();
     monitor_.consult(
         [question = std::move(question), request, answer](FabricKnowledge& knowledge) {
@@ -143,6 +149,8 @@ class ControlCommands::State {
           StatusFacts facts{daemon_.facts(),    manager_.view().read(), manager_.state(),
                             manager_.is_idle(), loop_.now() - born_,    manager_.counters(),
                             manager_.drained(), sweeps_.last()};
+          facts.fabric = monitor_.view();
+          if (facts.state != SmState::kMaster) facts.drained = mirrored_drains();
           facts.mirrors = manager_.standby_mirrors();
           facts.has_current_mirror = manager_.has_current_mirror();
           facts.problems = monitor_.problems(std::move(facts.daemon.problems));
@@ -151,6 +159,15 @@ class ControlCommands::State {
           workers_.compute([facts = std::move(facts)] { return status_answer(facts); }, reply);
         });
     return {};
+  }
+
+  std::vector<DrainTarget> mirrored_drains() const {
+    const SubnetStatePtr state = manager_.mirrored_state();
+    if (!state) return {};
+    std::vector<DrainTarget> targets;
+    for (const auto& [guid, port] : state->summary.drains)
+      targets.push_back({guid, port != kNoPort ? std::optional{port} : std::nullopt});
+    return targets;
   }
 
   /// The arguments are the earliest time in Unix seconds, and the most events to list.
@@ -194,6 +211,12 @@ class ControlCommands::State {
           return as_line(answer);
         },
         reply);
+  }
+
+  /// On a standby, the master's acceptances would soon take the place of its own.
+  Result<> accept(const ControlRequest& request, const ControlReply& reply) {
+    if (manager_.state() == SmState::kStandby) return check_is_master();
+    return ask(accept_answer, request, reply);
   }
 
   Result<> resweep(const ControlReply& reply) {

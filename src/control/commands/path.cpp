@@ -84,8 +84,10 @@ Answer path_fields(const FabricKnowledge& knowledge, NamedNode from, NamedNode t
   path["destination_lid"] = to.lid.value();
   path["links"] = links;
   path["fewest_links"] = routes.hops ? Answer(fewest) : Answer{};
-  path["engine_sl"] =
+  // Another manager's SLs are in no table.
+  const int level =
       routes.lanes && !switches.empty() ? routes.lanes->service_level(switches.front(), to.lid) : 0;
+  path["engine_sl"] = view.options->election.observe ? Answer{} : Answer(level);
   path["nodes"] = std::move(nodes);
   return path;
 }

@@ -38,7 +38,7 @@ Result<HostsAnswer> hosts_hit_at(const FabricKnowledge& knowledge, CableEnd end)
     return answer;
   }
   return fail("it is down, and this daemon did not know the routes when it failed{}",
-              answer.failed ? ", at " + local_time(*answer.failed) : "");
+              answer.failed ? "; it was found down at " + local_time(*answer.failed) : "");
 }
 
 Result<HostsAnswer> hosts_using(const FabricKnowledge& knowledge, CableEnd end, bool both_ends) {

@@ -168,7 +168,7 @@ std::string status_answer(const StatusFacts& facts) {
       {"other_managers", managers_fields(view, facts.mirrors)},
       {"mirror_current",
        facts.state == SmState::kStandby ? Answer(facts.has_current_mirror) : Answer{}},
-      {"counts", census_fields(view)},
+      {"counts", census_fields(facts.fabric ? *facts.fabric : view)},
       {"smps",
        {{"gets", counters.gets},
         {"sets", counters.sets},

@@ -26,6 +26,8 @@ struct StatusFacts {
   SubnetCounters counters;
   std::vector<DrainTarget> drained;
   DatedSweepPtr last_sweep;
+  /// The same as `view`, but on a standby, whose mirror is more recent.
+  SubnetViewPtr fabric;
   OpenProblems problems;
   SweepProgress progress;
   std::vector<UnpreparedSwitch> unprepared;

@@ -47,7 +47,7 @@ struct FabricRecord {
   std::unordered_map<Guid, KnownNode> nodes;
   std::map<Cable, CableHistory> histories;
   Acceptances::Map acceptances;
-  /// The hosts whose paths crossed a link, or a switch (port 0), when it failed. It is not stored.
+  /// The hosts whose paths crossed a link, or a switch (port 0), when it failed.
   std::map<CableEnd, std::vector<Guid>> hosts_hit;
 
   /// Null if that port was never seen.

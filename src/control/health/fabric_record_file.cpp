@@ -5,6 +5,7 @@
 //     up|down|expected GUID PORT GUID PORT
 //     history GUID PORT GUID PORT DOWN_SINCE
 //     accepted GUID PORT GUID PORT IS_CABLING MBPS
+//     hit GUID PORT HOST_GUID...     (a long list takes several lines)
 
 #include <fmt/compile.h>
 #include <fmt/format.h>
@@ -32,6 +33,7 @@ class RecordReader {
   bool take(std::string_view line) {
     words_ = split(line);
     is_sound_ = true;
+    if (words_[0] == "hit") return take_hosts_hit();
     return words_[0] == "switch" || words_[0] == "host" ? take_node() : take_cable();
   }
 
@@ -57,6 +59,15 @@ class RecordReader {
     for (std::size_t at = 0; at < digits.size(); at += 2)
       node.description += static_cast<char>(parse_unsigned(digits.substr(at, 2), 16).value_or('?'));
     return is_sound_ && guid != Guid{} && record_.nodes.emplace(guid, std::move(node)).second;
+  }
+
+  bool take_hosts_hit() {
+    const CableEnd end{Guid{number(1)}, PortNum{number(2, 255)}};
+    std::vector<Guid> hosts;
+    for (std::size_t at = 3; at < words_.size(); ++at) hosts.emplace_back(number(at));
+    if (!is_sound_ || record_.find(end) == nullptr) return false;
+    std::ranges::copy(hosts, std::back_inserter(record_.hosts_hit[end]));
+    return true;
   }
 
   bool take_cable() {
@@ -93,6 +104,22 @@ class RecordReader {
   std::vector<std::string_view> words_;
   bool is_sound_ = true;
 };
+
+/// Only for what is still down, since nobody can ask about the rest.
+void add_hosts_hit(const FabricRecord& record, std::string& text) {
+  constexpr std::size_t kHostsOnALine = 256;
+  for (const auto& [end, hosts] : record.hosts_hit) {
+    const KnownPort* port = record.find(end);
+    if (port == nullptr || port->is_up) continue;
+    if (end.port == kManagementPort && !record.nodes.at(end.port_guid).away_since) continue;
+    std::span<const Guid> rest{hosts};
+    do {
+      const auto some = rest.first(std::min(rest.size(), kHostsOnALine));
+      text += fmt::format("hit {} {} {}\n", end.port_guid, end.port, fmt::join(some, " "));
+      rest = rest.subspan(some.size());
+    } while (!rest.empty());
+  }
+}
 
 }  // namespace
 
@@ -131,6 +158,7 @@ std::string FabricRecord::to_text() const {
     add("accepted", end, acceptance.peer, ' ');
     fmt::format_to(out, "{} {}\n", acceptance.is_cabling, acceptance.mbps);
   }
+  add_hosts_hit(*this, text);
   return text;
 }
 

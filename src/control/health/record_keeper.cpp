@@ -52,7 +52,7 @@ std::vector<FabricEvent> RecordKeeper::follow(const SubnetViewPtr& view, WallTim
            {});
   }
   apply_acceptances();
-  if (sees_changes()) update_acceptances();
+  if (owns_acceptances()) update_acceptances();
   before_.reset();
   changed_ = {};
   departed_.clear();
@@ -160,7 +160,7 @@ void RecordKeeper::bring_up(CableEnd end, CableEnd far) {
 }
 
 void RecordKeeper::note_hosts_hit(CableEnd end) {
-  if (!before_ || !before_->routes) return;
+  if (!before_ || !before_->routes) return void(record_.hosts_hit.erase(end));
   const Topology& topology = *before_->topology;
   const auto gone = departed_.find(end.port_guid);
   const NodeRef place =
@@ -295,7 +295,7 @@ void RecordKeeper::inherit(const Acceptances::Map& acceptances) {
   if (view_) apply_acceptances();
 }
 
-// A standby does not see the fabric change, so what it inherits may apply only once it takes over.
+// A standby may not yet have seen the change that it inherits an acceptance of.
 void RecordKeeper::apply_acceptances() {
   for (const auto& [end, acceptance] : record_.acceptances) {
     const KnownPort* port = record_.find(end);
@@ -304,7 +304,7 @@ void RecordKeeper::apply_acceptances() {
       if (record_.nodes.at(end.port_guid).away_since) record_.forget(end.port_guid);
     } else if (acceptance.is_cabling != 0 && port->expected != acceptance.peer &&
                (record_.switch_link_at(end) == acceptance.peer ||
-                (sees_changes() && record_.find(acceptance.peer) != nullptr))) {
+                (owns_acceptances() && record_.find(acceptance.peer) != nullptr))) {
       record_.expect(end, acceptance.peer);
     }
   }

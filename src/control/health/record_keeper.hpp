@@ -35,8 +35,8 @@ class RecordKeeper {
   void report_arrival(Guid guid);
   bool take_place_of_missing_switch(Guid guid);
   void learn_new_links();
-  /// A standby's view stays as it first found the fabric.
-  bool sees_changes() const { return view_->is_master() || view_->options->election.observe; }
+  /// A standby only follows what its master accepts.
+  bool owns_acceptances() const { return view_->is_master() || view_->options->election.observe; }
   void apply_acceptances();
   void update_acceptances();
   void report(std::string_view kind, std::string text, std::vector<CableEnd> ends);

@@ -59,10 +59,12 @@ class ServedMetrics final : public Metrics, public SubnetObserver {
   /// On the server's thread.
   HttpServer::Page open_page() const {
     const SubnetViewPtr view = manager_.view().read();
-    const auto ports = view && view->topology
-                           ? std::make_shared<PortMetrics>(*view, manager_.port_counters().read(),
-                                                           *monitor_.findings().read())
-                           : nullptr;
+    // A standby reads no counters, and its own view of the ports is old.
+    const auto ports =
+        view && view->topology && (view->is_master() || view->options->election.observe)
+            ? std::make_shared<PortMetrics>(*view, manager_.port_counters().read(),
+                                            *monitor_.findings().read())
+            : nullptr;
     return [text = prometheus::TextSerializer{}.Serialize(registry_->Collect()), ports]() mutable {
       return text.empty() && ports ? ports->next_piece() : std::exchange(text, {});
     };
@@ -149,7 +151,7 @@ class ServedMetrics final : public Metrics, public SubnetObserver {
   }
 
   void refresh_census() {
-    const SubnetViewPtr view = manager_.view().read();
+    const SubnetViewPtr view = monitor_.view();
     if (!view || !view->topology || counting_ || view->topology == counted_.lock()) return;
     counted_ = view->topology;
     counting_ = true;

@@ -1,4 +1,5 @@
 #include "control/monitor/error_drains.hpp"
+#include "weft/state/subnet_state.hpp"
 
 #include <algorithm>
 
@@ -23,7 +24,7 @@ std::vector<ErrorDrains::Candidate> ErrorDrains::candidates(const FabricKnowledg
       link.is_drained = node.port(end.port).avoided == Avoidance::kDrained;
       for (const Port& port : node.ports) link.switch_links[side] += port.peer.is_switch();
     }
-    if (link.errors >= link_limits::kErrors) found.push_back(std::move(link));
+    found.push_back(std::move(link));
   }
   std::ranges::stable_sort(found, std::greater{}, &Candidate::errors);
   return found;
@@ -33,12 +34,16 @@ void ErrorDrains::review(const std::vector<Candidate>& candidates, TimePoint now
   const SubnetViewPtr view = manager_.view().read();
   if (!view || !view->is_master()) return;
   const bool is_on = view->options->perfmgr.drain_error_links;
+  inherit(now);
   for (const Candidate& link : candidates) {
+    const bool is_failing = link.errors >= link_limits::kErrors;
     if (const auto known = drains_.find(link.cable); known != drains_.end()) {
-      known->second.last_errors = now;
-    } else if (is_on && !link.is_drained && has_room_for(link, *view->options) &&
+      known->second.label = link.label;
+      if (is_failing) known->second.last_errors = now;
+    } else if (is_on && is_failing && !link.is_drained && has_room_for(link, *view->options) &&
                manager_.set_drained(target_at(link.cable.one), true)) {
       drains_[link.cable] = {link.label, now};
+      store();
       announce_("drain", fmt::format("Drained {} for its errors", link.label), link.cable);
     }
   }
@@ -49,6 +54,27 @@ void ErrorDrains::review(const std::vector<Candidate>& candidates, TimePoint now
       announce_("undrain", fmt::format("Undrained {} after its errors", drain.label), cable);
     return true;
   });
+  store();
+}
+
+// An earlier master may have begun or ended some. Their clean time starts afresh.
+void ErrorDrains::inherit(TimePoint now) {
+  const std::set<Cable> cables = drained();
+  std::erase_if(drains_, [&](const auto& entry) {
+    return entry.second.is_left_alone == cables.contains(entry.first);
+  });
+  for (const Cable& cable : cables) {
+    const std::string label = fmt::format("port {} of {}", cable.one.port, cable.one.port_guid);
+    drains_.try_emplace(cable, Drain{label, now});
+  }
+}
+
+void ErrorDrains::store() {
+  ErrorDrainBook::Map links;
+  for (const auto& [cable, drain] : drains_) {
+    if (!drain.is_left_alone) links[cable.one] = cable.other;
+  }
+  if (links != *manager_.error_drains()) manager_.set_error_drains(std::move(links));
 }
 
 // No switch gives up more than half of its links, so a sick switch cannot be cut off piecemeal.
@@ -66,20 +92,22 @@ bool ErrorDrains::has_room_for(const Candidate& link, const Options& options) co
 }
 
 bool ErrorDrains::leave_alone(const DrainTarget& target, TimePoint now) {
+  inherit(now);
   for (auto& [cable, drain] : drains_) {
     if (target != target_at(cable.one) && target != target_at(cable.other)) continue;
     drain.last_errors = now;
-    return !std::exchange(drain.is_left_alone, true) &&
-           manager_.set_drained(target_at(cable.one), false);
+    if (std::exchange(drain.is_left_alone, true)) return false;
+    store();
+    return static_cast<bool>(manager_.set_drained(target_at(cable.one), false));
   }
   return false;
 }
 
 std::set<Cable> ErrorDrains::drained() const {
+  const SubnetStatePtr mirrored = manager_.mirrored_state();
   std::set<Cable> cables;
-  for (const auto& [cable, drain] : drains_) {
-    if (!drain.is_left_alone) cables.insert(cable);
-  }
+  for (const auto& [one, other] : *(mirrored ? mirrored->error_drains : manager_.error_drains()))
+    cables.insert(Cable::between(one, other));
   return cables;
 }
 

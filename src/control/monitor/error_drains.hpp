@@ -14,7 +14,7 @@ class ErrorDrains {
   /// A link may look clean only because it carries nothing, so it is not tried again soon.
   static constexpr std::chrono::hours kCleanTime{2};
 
-  /// A link between switches that gathers errors now.
+  /// A link between switches that gathers errors, or is still drained for them.
   struct Candidate {
     Cable cable;
     std::string label;
@@ -45,10 +45,13 @@ class ErrorDrains {
     bool is_left_alone = false;
   };
 
+  void inherit(TimePoint now);
+  void store();
   bool has_room_for(const Candidate& link, const Options& options) const;
 
   SubnetManager& manager_;
   Announce announce_;
+  /// The manager holds the list of drains, which outlives this process. This holds their times.
   std::map<Cable, Drain> drains_;
 };
 

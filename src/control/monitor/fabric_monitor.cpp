@@ -7,6 +7,7 @@
 #include "control/answer.hpp"
 #include "control/monitor/error_drains.hpp"
 #include "control/monitor/knowledge.hpp"
+#include "weft/state/subnet_state.hpp"
 
 namespace weft {
 namespace {
@@ -28,6 +29,17 @@ bool shows_whole_fabric(const SubnetView& view) {
     return false;
   const Node* own = view.topology->find(view.topology->manager);
   return own != nullptr && (own->is_switch() || own->end_port().peer);
+}
+
+SubnetViewPtr mirrored_view(const SubnetState& state, SubnetView own) {
+  own.topology = std::make_shared<const Topology>(state.topology);
+  own.routes = std::make_shared<const Routes>(
+      Routes{.topology = own.topology,
+             .engine = state.summary.engine,
+             .lfts = state.lfts,
+             .top_lid = state.summary.top_lid,
+             .lanes = state.lanes.empty() ? nullptr : state.lanes.front().map});
+  return std::make_shared<const SubnetView>(std::move(own));
 }
 
 }  // namespace
@@ -58,7 +70,34 @@ FabricMonitor::~FabricMonitor() = default;
 
 void FabricMonitor::on_view(const SubnetViewPtr& view) {
   note_election(*view);
-  if (!shows_whole_fabric(*view)) return;
+  // A standby's own view is news only just after a discovery.
+  if (manager_.state() != SmState::kStandby) release_on_worker(workers_, std::move(mirrored_));
+  if (!mirrored_ && shows_whole_fabric(*view)) take_view(view);
+}
+
+bool FabricMonitor::sees_fabric() const {
+  const SubnetViewPtr own = manager_.view().read();
+  const SmState state = manager_.state();
+  return state == SmState::kMaster || state == SmState::kDiscovering || !own ||
+         own->options->election.observe || manager_.mirrored_state();
+}
+
+void FabricMonitor::follow_mirror() {
+  const SubnetStatePtr state = manager_.mirrored_state();
+  if (!state) return;
+  const SubnetViewPtr own = manager_.view().read();
+  // Most states differ from the last only in what hosts have registered.
+  const std::uint64_t serial = state->summary.fabric_serial;
+  if (std::exchange(mirrored_serial_, serial) == serial && mirrored_ &&
+      mirrored_->options == own->options &&
+      mirrored_->topology->switches == state->topology.switches &&
+      mirrored_->topology->hosts == state->topology.hosts)
+    return;
+  release_on_worker(workers_, std::exchange(mirrored_, mirrored_view(*state, *own)));
+  take_view(mirrored_);
+}
+
+void FabricMonitor::take_view(const SubnetViewPtr& view) {
   if (views_.size() == kMostViewsWaiting) {
     workers_.submit([dropped = std::move(views_.back().view)]() mutable { dropped.reset(); },
                     [] {});
@@ -69,6 +108,7 @@ void FabricMonitor::on_view(const SubnetViewPtr& view) {
 }
 
 void FabricMonitor::on_acceptances(const Acceptances& mirrored) {
+  follow_mirror();
   pass_on_views();
   is_stale_ = true;
   queue([mirrored, now = settings_.clock()](FabricKnowledge& knowledge) {
@@ -115,6 +155,7 @@ void FabricMonitor::pass_on_views() {
 
 void FabricMonitor::tick() {
   tick_timer_->fire_after(kMonitorTick);
+  follow_mirror();
   if (!jobs_.empty()) return;
   // A link that flaps fast is held out of the fabric, and then makes no views.
   is_stale_ |= manager_.port_counters().read()->sweeps != assessed_counter_sweeps_ ||
@@ -143,6 +184,7 @@ void FabricMonitor::reassess() {
 }
 
 void FabricMonitor::consult(Work work, Task done) {
+  follow_mirror();
   pass_on_views();
   if (is_stale_ || loop_.now() - assessed_at_ >= kMonitorTick) reassess();
   queue(
@@ -241,6 +283,7 @@ OpenProblems FabricMonitor::problems(std::vector<std::string> others) const {
                                });
   };
   OpenProblems open{others, others.size()};
+  if (!sees_fabric()) return open;
   const auto findings = findings_.read();
   for (const Finding& finding : *findings) {
     if (finding.switches.size() == 1 && is_explained(finding.switches.front())) continue;

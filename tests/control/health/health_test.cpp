@@ -4,6 +4,7 @@
 #include "harness/places.hpp"
 #include "weft/fabric/topology_edit.hpp"
 #include "weft/fabric/topology_file.hpp"
+#include "weft/state/mirror_wire.hpp"
 
 namespace weft::control_test {
 namespace {
@@ -155,6 +156,57 @@ TEST_F(Health, AStandbyInheritsWhatWasAcceptedAndMissesWhatCameBackAndWentAgain)
   EXPECT_TRUE(holds(open[0], "sw0005") && holds(open[1], "sw0006")) << Json(open);
 }
 
+TEST_F(Health, AStandbyFollowsTheFabricThroughItsMirror) {
+  fabric.set_speed(fabric.at("host00013"), model::Speed::kSdr);
+  start({.election = {.priority = 9}});
+  ControlRig standby{*this, "host00030"};
+  standby.start();
+  ASSERT_EQ(standby.problems().size(), 1U);
+  EXPECT_TRUE(standby.ask("accept").contains("error"));
+
+  fabric.set_speed(fabric.at("host00013"), model::Speed::kEdr);
+  fabric.retrain(fabric.at("host00013"));
+  ask("drain", {"sw0002", "6"});
+  settle();
+  EXPECT_EQ(standby.problems(), Words{});
+  EXPECT_EQ(standby.ask("status")["drained"], ask("status")["drained"]);
+
+  fabric.unplug(fabric.at("sw0001[5]"));
+  settle();
+  EXPECT_EQ(standby.problems().size(), 1U);
+  EXPECT_EQ(standby.ask("status")["counts"]["links"], 63);
+  EXPECT_EQ(standby.links({"sw0001:5"})[0]["state"], "down");
+  sm->kill();
+  ASSERT_TRUE(standby.sm->becomes(SmState::kMaster, 10s));
+  standby.settle();
+  EXPECT_EQ(standby.ask("who", {"sw0001:5"})["hostlist"], "host[00004-00007]");
+  EXPECT_EQ(std::ranges::count(standby.events(), "link_down"), 1);
+}
+
+TEST_F(Health, AStandbyWithNoMirrorClaimsNothingAboutTheLinks) {
+  fabric.set_speed(fabric.at("host00013"), model::Speed::kSdr);
+  fabric.on_gmp = [](Mad& mad) { return mad.get(Mad::kClass) != kMirrorClass; };
+  start({.election = {.priority = 9}});
+  ControlRig standby{*this, "host00030"};
+  standby.launch();
+  fabric.run_for(5s);
+  EXPECT_EQ(standby.ask("status")["state"], "standby");
+  EXPECT_EQ(standby.problems(), Words{});
+  EXPECT_TRUE(holds(standby.ask("links")["error"], "ask the master"));
+}
+
+TEST_F(Health, TheHostsThatAFailureHitAreKnownAfterARestart) {
+  const auto scratch = *harness::ScratchFolder::create();
+  folder = scratch->path();
+  start();
+  fabric.unplug(fabric.at("sw0001[5]"));
+  fabric.power_off(fabric.at("sw0005").device);
+  settle();
+  start();
+  EXPECT_EQ(ask("who", {"sw0001:5"})["hostlist"], "host[00004-00007]");
+  EXPECT_EQ(ask("who", {"sw0005"})["hostlist"], "host[00020-00023]");
+}
+
 TEST_F(Health, TheFirstStoredFormatsOpenAndDamageCostsOnlyItsLines) {
   const auto scratch = *harness::ScratchFolder::create();
   folder = scratch->path();
@@ -168,6 +220,7 @@ down 0x77 1 0x89 1
 down 0x89 1 0x77 1
 expected 0x77 5 {0} 12
 history 0x77 5 {0} 12 1700000000
+hit 0x77 0 0x89
 accepted 0x66 0 0x0 0 0 0
 up 0x77 200 0x1234 1
 )",
@@ -178,6 +231,7 @@ up 0x77 200 0x1234 1
   start();
   ASSERT_EQ(problems().size(), 1U);
   EXPECT_TRUE(holds(problems()[0], "\"old leaf\" (0x0000000000000077) is missing since 2023-11-1"));
+  EXPECT_EQ(ask("who", {"old leaf"})["adapters"], 1);
   EXPECT_EQ(events().front(), "switch_down");
   EXPECT_EQ(Json::parse(lines[1])["number"], 42);
 }

@@ -128,6 +128,31 @@ TEST_F(PerformanceManager, FailingLinksAreDrainedWithinTheCapsAndTriedAgainLater
   EXPECT_EQ(bad_links(), Json::array());
 }
 
+TEST_F(PerformanceManager, ADrainForErrorsStaysAProblemAndEndsUnderTheNextMaster) {
+  Options options{.election = {.priority = 9}};
+  options.perfmgr = {.drain_error_links = true, .max_drained_links = 1};
+  start(options);
+  ControlRig standby{*this, "host00030"};
+  options.election.priority = 1;
+  standby.start(options);
+  fabric.count(fabric.at("sw0001[5]"), PortCounter::kSymbolErrors, 5);
+  fabric.run_for(80s);
+  fabric.count(fabric.at("sw0001[5]"), PortCounter::kSymbolErrors, 0);
+  sm->kill();
+  ASSERT_TRUE(standby.sm->becomes(SmState::kMaster, 10s));
+  standby.start(options);
+  ASSERT_EQ(standby.problems().size(), 1U);
+  EXPECT_TRUE(holds(standby.problems()[0], "is still drained for its errors"));
+
+  fabric.count(fabric.at("sw0002[5]"), PortCounter::kSymbolErrors, 5);
+  fabric.run_for(3min);
+  fabric.count(fabric.at("sw0002[5]"), PortCounter::kSymbolErrors, 0);
+  EXPECT_EQ(standby.ask("status")["drained"].size(), 1U) << "it counts against the cap";
+  fabric.run_for(2h);
+  EXPECT_EQ(standby.ask("status")["drained"].size(), 0U);
+  EXPECT_EQ(standby.problems(), Words{});
+}
+
 using NamedPort = std::pair<std::string, unsigned>;
 
 void plant_faults_and_expect_them_named(const char* spec, std::uint64_t seed) {
