@@ -22,6 +22,11 @@ systemctl() {
 }
 scontrol() { echo "scontrol $*"; }
 fault() { weftsim fault "$@"; }
+# Only a plan reads the fabric itself.
+weft() {
+  if [[ $1 != plan ]]; then command weft "$@"; return; fi
+  weftsim attach --at "${port_of[$machine]}" -- weft "$@" | sed "s|$OSM_CACHE_DIR|/etc/opensm|"
+}
 
 run() {
   export OSM_CACHE_DIR=$folder/$machine OSM_TMP_DIR=$folder/$machine

@@ -102,7 +102,7 @@ void print_plan(const Json& plan) {
     if (count != 0)
       print_plan_row("The site would lose", fmt::format(fmt::runtime(what), plain(count)));
   }
-  for (const Json& loss : plan.at("losses")) print_plan_row("The file asks in vain", plain(loss));
+  for (const Json& loss : plan.at("losses")) print_plan_row("Not supported", plain(loss));
   for (const Json& note : plan.at("notes")) print_plan_row("Note", plain(note));
   fmt::print("\nTraffic would {}be disturbed.\n", plan.at("disturbs_traffic") ? "" : "not ");
 }
