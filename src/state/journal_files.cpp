@@ -9,6 +9,7 @@
 #include "weft/base/text_file.hpp"
 #include "weft/state/journal.hpp"
 #include "weft/state/journal_store.hpp"
+#include "weft/state/marks_name.hpp"
 
 namespace weft {
 namespace {
@@ -20,9 +21,7 @@ Error system_failure(std::string_view action, const std::string& name, int code 
 }  // namespace
 
 JournalFiles::JournalFiles(std::string cache_folder, Guid port) : folder_{std::move(cache_folder)} {
-  std::error_code ignored;
-  const auto folder = std::filesystem::weakly_canonical(folder_ + "/weft-state", ignored);
-  marks_name_ = fmt::format("/weft-{}-{:x}", port, std::filesystem::hash_value(folder));
+  marks_name_ = marks_name(folder_, fmt::format("{}", port));
   mapped_ = map_marks();
 }
 

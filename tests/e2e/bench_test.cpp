@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "bench/fault_sites.hpp"
@@ -9,6 +10,7 @@
 #include "e2e/on_ibsim.hpp"
 #include "weft/fabric/generators.hpp"
 #include "weft/fabric/topology_edit.hpp"
+#include "weft/state/marks_name.hpp"
 
 namespace weft::e2e {
 namespace {
@@ -123,6 +125,17 @@ TEST_F(Bench, LeavesNoProcessOrFileWhenInterrupted) {
   EXPECT_EQ(bench->wait(kPatience), 128 + SIGINT);
   EXPECT_EQ(processes_at_work(), 0);
   EXPECT_TRUE(fs::is_empty(temporary_));
+}
+
+TEST(ScratchFolder, TakesTheSharedMemoryOfKilledManagersWithIt) {
+  auto folder = must(harness::ScratchFolder::create());
+  must(folder->write("standby/.keep", ""));
+  std::vector<std::string> files;
+  for (const std::string& cache : {folder->path(), folder->path_of("standby")}) {
+    ASSERT_TRUE(std::ofstream{files.emplace_back("/dev/shm" + marks_name(cache, "0x1"))});
+  }
+  folder.reset();
+  for (const std::string& file : files) EXPECT_FALSE(fs::exists(file)) << file;
 }
 
 TEST(TrafficReplay, FindsTheLastWriteThatTrafficNeeded) {

@@ -19,13 +19,14 @@ using harness::Clock;
 using End = ManagedFabric::End;
 
 constexpr std::size_t kLoadQueries = 20'000;
-/// A master and its standby are calm if they send no more SMPs than this in so long.
-constexpr std::uint64_t kStandbyPolls = 100;
+/// A master and its standby are calm if they do no more than this in so long.
+constexpr harness::Background kStandbyPolls{.polls = 100};
 constexpr std::chrono::seconds kStandbyCalm{2};
+/// On a large fabric, the queries of an SA watch alone can take over a tenth of a manager's time.
+constexpr harness::Background kWatched{.polls = 100, .processor = 0.5};
 /// Well below what any manager reads in a second.
 constexpr std::size_t kCounterPortsPerSecond = 2'500;
 constexpr int kMostCounterSweeps = 5;
-constexpr std::chrono::seconds kLastStop{2};
 
 // OpenSM's ftree and updn want the top tier in a file.
 std::string roots_file(const Topology& topology) {
@@ -61,8 +62,6 @@ class TrialRun {
       trial_.report(event, sample);
       if (!can_go_on) return event >= Event::kSaLoad;
     }
-    // A manager that is killed cannot remove what it keeps outside the scratch folder.
-    if (fabric_.has_manager()) fabric_.manager().stop(kLastStop);
     return true;
   }
 
@@ -79,9 +78,9 @@ class TrialRun {
   }
 
   Result<Sample> measure(Event event) {
-    if (event == Event::kCold || event == Event::kSlowLinks) return start(End::kLastSet);
+    if (event == Event::kCold || event == Event::kSlowLinks) return start();
     if (!fabric_.has_manager()) {
-      Result<Sample> started = start(End::kLastSet);
+      Result<Sample> started = start();
       if (started) started = fabric_.verified({}, trial_.topology);
       if (!started) return fail("at its start: {}", started.error().message);
     }
@@ -93,7 +92,7 @@ class TrialRun {
         return resweep();
       case Event::kRestart:
       case Event::kCrash:
-        return restart(event == Event::kCrash ? SIGKILL : SIGTERM);
+        return replace_manager(event == Event::kCrash ? SIGKILL : SIGTERM, nullptr);
       case Event::kSaLoad:
         return load_sa();
       case Event::kCounters:
@@ -116,14 +115,21 @@ class TrialRun {
             fmt::format("{}", static_cast<std::size_t>(seconds) + ports / kCounterPortsPerSecond)};
   }
 
-  Result<Sample> start(End end) {
+  /// Returns the time at which it was started.
+  Result<Clock::time_point> launch_manager() {
     fabric_.put_in_charge(nullptr);
     fabric_.begin_event();
     const Clock::time_point start = Clock::now();
     auto manager = fabric_.launch(flags());
     if (!manager) return manager.error();
     fabric_.put_in_charge(*std::move(manager));
-    return fabric_.settle(start, end);
+    return start;
+  }
+
+  Result<Sample> start() {
+    const Result<Clock::time_point> start = launch_manager();
+    if (!start) return start.error();
+    return fabric_.settle(*start, End::kLastSet);
   }
 
   Result<Sample> resweep() {
@@ -159,60 +165,48 @@ class TrialRun {
     return fabric_.settle(*start, End::kLastSet);
   }
 
-  Result<> end_manager(const harness::Process& manager, int signal) const {
-    manager.signal(signal);
-    if (!manager.wait(trial_.limit)) return Error{"ignored SIGTERM"};
-    return {};
-  }
-
-  Result<harness::SaWatch> watch_sa(bool follows) {
-    return harness::SaWatch::start(simulator_, *hosts_[(hosts_.size() - 1) / 2], follows,
-                                   trial_.limit);
-  }
-
-  Result<Sample> restart(int signal) {
-    std::optional<harness::SaWatch> watch;
-    if (!hosts_.empty()) {
-      auto started = watch_sa(false);
-      if (!started) return started.error();
-      watch = *std::move(started);
-    }
-    if (const Result<> ended = end_manager(fabric_.manager(), signal); !ended) return ended.error();
-    const Clock::time_point gone = Clock::now();
-    Result<Sample> sample = start(End::kLastSmp);
-    if (!sample || !watch) return sample;
-    const Result<> served = watch->wait_for_answers(gone, trial_.limit, &fabric_.manager());
-    if (!served) return served.error();
-    (*sample)[kSaSilent.key] = 1000 * in_seconds(watch->longest_silence());
-    return sample;
-  }
-
   Result<Sample> fail_over(int signal) {
     auto standby = fabric_.launch({"-s", "0", "-p", "5"}, hosts_.back());
     if (!standby) return standby.error();
     const Clock::duration calm = std::max<Clock::duration>(trial_.quiet, kStandbyCalm);
-    Result<> done = simulator_.wait_until_quiet(**standby, calm, trial_.limit, kStandbyPolls);
+    const Result<> done = simulator_.wait_until_quiet(**standby, calm, trial_.limit, kStandbyPolls);
     if (!done) return fail("the standby: {}", done.error().message);
+    return replace_manager(signal, *std::move(standby));
+  }
 
-    Clock::time_point start;
-    Clock::duration silence{};
-    {
-      const Result<harness::SaWatch> watch = watch_sa(true);
-      if (!watch) return watch.error();
-      fabric_.begin_event();
-      start = Clock::now();
-      done = end_manager(fabric_.manager(), signal);
-      fabric_.put_in_charge(*std::move(standby));
-      if (done) done = watch->wait_for_answers(Clock::now(), trial_.limit, &fabric_.manager());
-      if (done)
-        done = simulator_.wait_until_quiet(fabric_.manager(), trial_.quiet, trial_.limit,
-                                           kStandbyPolls);
-      if (!done) return done.error();
-      silence = watch->longest_silence();
+  /// Ends the manager. The standby takes its place or, if that is null, the manager starts again.
+  Result<Sample> replace_manager(int signal, harness::ProcessPtr standby) {
+    std::optional<harness::SaWatch> watch;
+    if (!hosts_.empty()) {
+      auto started = harness::SaWatch::start(simulator_, *hosts_[(hosts_.size() - 1) / 2],
+                                             standby != nullptr, trial_.limit);
+      if (!started) return started.error();
+      watch = *std::move(started);
     }
-    Result<Sample> sample = fabric_.settle(start, End::kLastSmp);
-    if (sample) (*sample)[kSaSilent.key] = 1000 * in_seconds(silence);
+    fabric_.begin_event();
+    Result<Clock::time_point> start = Clock::now();
+    fabric_.manager().signal(signal);
+    if (!fabric_.manager().wait(trial_.limit)) return Error{"ignored SIGTERM"};
+    standby ? fabric_.put_in_charge(std::move(standby)) : void(start = launch_manager());
+    if (!start) return start.error();
+    if (!watch) return fabric_.settle(*start, End::kLastSmp);
+
+    const Result<Clock::duration> silence = longest_silence(*std::exchange(watch, std::nullopt));
+    if (!silence) return silence.error();
+    Result<Sample> sample = fabric_.settle(*start, End::kLastSmp);
+    if (sample) (*sample)[kSaSilent.key] = 1000 * in_seconds(*silence);
     return sample;
+  }
+
+  /// Ends the watch once the new manager serves, and has nothing else left to do.
+  Result<Clock::duration> longest_silence(harness::SaWatch watch) const {
+    const harness::Process& manager = fabric_.manager();
+    Result<> done = watch.wait_for_answers(Clock::now(), trial_.limit, &manager);
+    if (done) done = simulator_.wait_until_quiet(manager, trial_.quiet, trial_.limit, kWatched);
+    // A silence that is still going on is not yet between two answers.
+    if (done) done = watch.wait_for_answers(Clock::now(), trial_.limit, &manager);
+    if (!done) return done.error();
+    return watch.longest_silence();
   }
 
   Result<Sample> load_sa() {

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "weft/base/text.hpp"
+#include "weft/state/marks_name.hpp"
 
 namespace weft::harness {
 namespace {
@@ -32,6 +33,20 @@ std::string_view where_to_get(std::string_view program) {
   return "";
 }
 
+std::vector<std::string> files_matching(const std::string& pattern) {
+  glob_t found{};
+  glob(pattern.c_str(), GLOB_BRACE, nullptr, &found);
+  std::vector<std::string> paths{found.gl_pathv, found.gl_pathv + found.gl_pathc};
+  globfree(&found);
+  return paths;
+}
+
+// A weftsm that is killed leaves them for its next start, which will not come.
+void remove_marks_of(const std::string& cache_folder) {
+  for (const std::string& path : files_matching("/dev/shm" + marks_name(cache_folder, "*")))
+    unlink(path.c_str());
+}
+
 }  // namespace
 
 Result<std::unique_ptr<ScratchFolder>> ScratchFolder::create() {
@@ -43,6 +58,8 @@ Result<std::unique_ptr<ScratchFolder>> ScratchFolder::create() {
 }
 
 ScratchFolder::~ScratchFolder() {
+  remove_marks_of(path_);
+  for (const std::string& inner : files_matching(path_ + "/*/")) remove_marks_of(inner);
   // A process that is still dying may rename a file midway, and `remove_all` then gives up.
   std::error_code error;
   for (int attempt = 0; attempt < 5; ++attempt) {
@@ -86,12 +103,9 @@ Result<std::string> find_helper(std::string_view name) {
 }
 
 Result<std::string> find_umad2sim() {
-  glob_t found{};
-  glob("/usr/{lib/*,lib,lib64}/umad2sim/libumad2sim.so", GLOB_BRACE, nullptr, &found);
-  const std::string path = found.gl_pathc > 0 ? found.gl_pathv[0] : "";
-  globfree(&found);
-  if (path.empty()) return Error{"cannot find libumad2sim.so; install Debian's libumad2sim0"};
-  return path;
+  const auto paths = files_matching("/usr/{lib/*,lib,lib64}/umad2sim/libumad2sim.so");
+  if (paths.empty()) return Error{"cannot find libumad2sim.so; install Debian's libumad2sim0"};
+  return paths.front();
 }
 
 }  // namespace weft::harness

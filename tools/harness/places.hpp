@@ -8,7 +8,8 @@
 
 namespace weft::harness {
 
-/// A new temporary folder, removed with all that is in it.
+/// A new temporary folder, removed with all that is in it, and with the shared memory of any weftsm
+/// that had its cache there.
 class ScratchFolder {
  public:
   static Result<std::unique_ptr<ScratchFolder>> create();

@@ -52,13 +52,14 @@ Launch Simulator::client(Words command, Words environment, const Node* host) {
 }
 
 Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration quiet,
-                                     Clock::duration limit, std::uint64_t polls) const {
+                                     Clock::duration limit, Background background) const {
+  const std::uint64_t polls = background.polls;
   std::uint64_t smps_then = traffic().smps();
   Clock::time_point since = Clock::now();
   Clock::duration cpu_then = manager.cpu_time();
   const auto is_over = [&] {
     if (manager.status() || process_->status()) return true;
-    if (manager.cpu_time() - cpu_then > quiet / 10) {
+    if (manager.cpu_time() - cpu_then > quiet * background.processor) {
       since = Clock::now();
       cpu_then = manager.cpu_time();
     }

@@ -43,6 +43,14 @@ struct FaultSite {
   std::optional<PortNum> port;
 };
 
+/// What goes on while a manager counts as quiet.
+struct Background {
+  /// SMPs in the quiet time.
+  std::uint64_t polls = 0;
+  /// The manager's share of one core.
+  double processor = 0.1;
+};
+
 /// A simulated fabric in a process and a scratch folder of its own. Destroy its clients first.
 class Simulator {
  public:
@@ -74,10 +82,9 @@ class Simulator {
   /// Those recorded since the last call, in order.
   virtual Result<std::vector<LftWrite>> take_lft_writes(const Topology& topology) = 0;
 
-  /// Waits until, for all of `quiet`, `manager` has hardly computed and no SMP has arrived, or no
-  /// more than `polls`.
+  /// Waits until, for all of `quiet`, there has been no more than the `background`.
   Result<> wait_until_quiet(const Process& manager, Clock::duration quiet, Clock::duration limit,
-                            std::uint64_t polls = 0) const;
+                            Background background = {}) const;
 
  protected:
   /// Creates the folder, with the topology in it as `fabric.topo`.
