@@ -149,14 +149,9 @@ class Daemon final : public SubnetObserver {
         configuration_.options);
     monitor_ = std::make_unique<FabricMonitor>(loop_, *workers_, *manager_,
                                                FabricMonitor::Settings{records});
+    if (auto step = serve_metrics(); !step) return step;
     SaLatencyObserver on_answer;
-    if (const std::string& address = configuration_.process.metrics_listen; !address.empty()) {
-      auto served = Metrics::serve(
-          address, loop_, *workers_, *manager_, *monitor_,
-          {[this] { return administrator_->counters(); }, [this] { return facts().problems; }});
-      if (auto step = keep(std::move(served), metrics_); !step) return step;
-      on_answer = [this](Duration latency) { metrics_->record_sa_latency(latency); };
-    }
+    if (metrics_) on_answer = [this](Duration latency) { metrics_->record_sa_latency(latency); };
     administrator_ = std::make_unique<SubnetAdministrator>(
         SaEnvironment{sa_loop_, sa_port_ ? static_cast<MadPort&>(*sa_port_) : closed_port_, loop_,
                       *workers_},
@@ -177,6 +172,22 @@ class Daemon final : public SubnetObserver {
         loop_.stop();
       });
     }
+    return {};
+  }
+
+  /// A fabric with no manager is worse than one with no metrics. Only whoever typed the flag is
+  /// there to see a refusal.
+  Result<> serve_metrics() {
+    const std::string& address = configuration_.process.metrics_listen;
+    if (address.empty()) return {};
+    Result<> opened = keep(Metrics::serve(address, loop_, *workers_, *manager_, *monitor_,
+                                          {[this] { return administrator_->counters(); },
+                                           [this] { return facts().problems; }}),
+                           metrics_);
+    const auto& flags = configuration_.command_line.assignments;
+    if (opened || std::ranges::count(flags, "metrics_listen", &Assignment::key) > 0) return opened;
+    metrics_error_ = "Metrics are not served: " + opened.error().message;
+    spdlog::error("{}", metrics_error_);
     return {};
   }
 
@@ -299,7 +310,9 @@ class Daemon final : public SubnetObserver {
     DaemonFacts facts{WEFT_VERSION, port_.label(), configuration_.config_file,
                       administrator_->multicast().snapshot().read()->problems,
                       loop_.longest_handler()};
-    if (!reload_error_.empty()) facts.problems.push_back(reload_error_);
+    for (const std::string& error : {reload_error_, metrics_error_}) {
+      if (!error.empty()) facts.problems.push_back(error);
+    }
     return facts;
   }
 
@@ -319,6 +332,7 @@ class Daemon final : public SubnetObserver {
   /// They asked after the reading under way began, so they need another.
   std::vector<ReloadWaiter> reload_waiters_;
   std::string reload_error_;
+  std::string metrics_error_;
 
   std::unique_ptr<Log> log_;
   AsioLoop loop_;

@@ -23,6 +23,16 @@ using Json = nlohmann::json;
 
 bool holds(const std::string& text, std::string_view part) { return text.find(part) != text.npos; }
 
+/// A socket that is bound to a free port on loopback, and its address.
+std::pair<int, sockaddr_in> hold_a_port() {
+  const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  sockaddr_in web{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof web;
+  EXPECT_EQ(bind(holder, reinterpret_cast<sockaddr*>(&web), size), 0);
+  getsockname(holder, reinterpret_cast<sockaddr*>(&web), &size);
+  return {holder, web};
+}
+
 class WeftsmProcess : public testing::Test {
  protected:
   void SetUp() override {
@@ -294,16 +304,23 @@ TEST_F(WeftsmProcess, AStalledStandardOutputStopsNeitherTheLogNorACleanExit) {
   close(pipe);
 }
 
+TEST_F(WeftsmProcess, AMetricsPortThatIsTakenIsAProblemButLeavesNoFabricUnmanaged) {
+  const auto [holder, web] = hold_a_port();
+  write("sm.conf", fmt::format("metrics_listen {}\n", ntohs(web.sin_port)));
+  const ProcessPtr sm = start({});
+  ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  const auto [status, text] = weft({"status"});
+  EXPECT_EQ(status, 1);
+  EXPECT_TRUE(holds(text, "Metrics are not served")) << text;
+  close(holder);
+}
+
 TEST_F(WeftsmProcess, TellsSystemdAndServesMetricsBesideIdleConnections) {
   const int notices = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   sockaddr_un notify{.sun_family = AF_UNIX};
   path("notify").copy(notify.sun_path, sizeof notify.sun_path - 1);
   ASSERT_EQ(bind(notices, reinterpret_cast<sockaddr*>(&notify), sizeof notify), 0);
-  const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  sockaddr_in web{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-  socklen_t size = sizeof web;
-  ASSERT_EQ(bind(holder, reinterpret_cast<sockaddr*>(&web), size), 0);
-  getsockname(holder, reinterpret_cast<sockaddr*>(&web), &size);
+  auto [holder, web] = hold_a_port();
   const Words flags{"--metrics_listen", std::to_string(ntohs(web.sin_port))};
   EXPECT_EQ(start(flags)->wait(60s), 1) << "the port is taken";
   close(holder);
@@ -325,13 +342,13 @@ TEST_F(WeftsmProcess, TellsSystemdAndServesMetricsBesideIdleConnections) {
   std::vector<int> idle;
   for (int count = 0; count < 200; ++count) {
     idle.push_back(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    ASSERT_EQ(connect(idle.back(), reinterpret_cast<sockaddr*>(&web), size), 0);
+    ASSERT_EQ(connect(idle.back(), reinterpret_cast<sockaddr*>(&web), sizeof web), 0);
     if (count % 2 == 0) dprintf(idle.back(), "GET /metr");
   }
   std::string page;
   const auto scrape = [&] {
     const int link = socket(AF_INET, SOCK_STREAM, 0);
-    if (connect(link, reinterpret_cast<sockaddr*>(&web), size) == 0)
+    if (connect(link, reinterpret_cast<sockaddr*>(&web), sizeof web) == 0)
       dprintf(link, "GET /metrics HTTP/1.0\r\n\r\n");
     page = receive_all(link);
     return holds(page, "weft_hosts 8\n") && holds(page, "weft_ports_inactive 0\n") &&
