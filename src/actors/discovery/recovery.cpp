@@ -44,6 +44,9 @@ void Recovery::on_event(DeviceActor& device, const DeviceEvent& event) {
   } else if (event.kind == DeviceEvent::Kind::kCaughtUp && device.sender().is_lagging()) {
     inventory_.set_lagging(device, false);
     agenda_.note(Change::kMinor);
+  } else if (event.kind == DeviceEvent::Kind::kReadsDone && !context_.mastership.is_master()) {
+    // A master waits until the device has been through a sweep. The others only read.
+    context_.problems.resolve({Topic::kDevice, device.guid()});
   }
 }
 
@@ -96,7 +99,8 @@ void Recovery::recover_failed() {
 
 void Recovery::settle() {
   if (!failed_.empty()) recover_failed();
-  if (!context_.mastership.is_master()) return;
+  // An observer retries at each of its polls.
+  if (!context_.mastership.is_master() && context_.mastership.role() != Role::kStandby) return;
   std::erase_if(mute_ports_, [this](PortRef port) {
     const DeviceActor* device = inventory_.find(port);
     return device == nullptr || !device->port_reader().is_mute(port.second);

@@ -134,6 +134,25 @@ TEST_F(Observer, LearnsTheLidsOfAFabricThatComesUpAfterIt) {
   EXPECT_EQ(observer->problems(), std::vector<std::string>{});
 }
 
+TEST_F(Observer, AndAStandbyStopReportingASwitchThatAnswersAgain) {
+  SimFabric fabric{"tree2:8"};
+  SimManager master{fabric, {.election = {.priority = 9}}};
+  ASSERT_SETTLES(master);
+  SimManager observer{fabric, fabric.hosts()[10], observing()};
+  fabric.run_for(1s);
+  const DeviceId spine = fabric.at("sw0010").device;
+  fabric.hang(spine);
+  SimManager standby{fabric, fabric.hosts().back()};
+  fabric.run_for(40s);
+  ASSERT_EQ(standby->state(), SmState::kStandby);
+  for (SimManager* each : {&observer, &standby}) EXPECT_TRUE(has_problem(*each, "ERR 3113"));
+
+  fabric.resume(spine);
+  fabric.run_for(40s);
+  for (SimManager* each : {&observer, &standby})
+    EXPECT_EQ((*each)->problems(), std::vector<std::string>{});
+}
+
 TEST_F(Observer, JudgesNoTablesUnderAdaptiveRouting) {
   SimFabric fabric{"tree2:4"};
   SimManager master{fabric, without_timer()};
