@@ -72,6 +72,7 @@ class Problems {
   bool is_open(const Subject& subject) const { return open_.contains(subject); }
   std::vector<Guid> devices_with(Topic topic) const;
   std::vector<std::string> list() const;
+  const std::map<Subject, std::string>& all() const { return open_; }
 
  private:
   std::map<Subject, std::string> open_;

@@ -265,4 +265,18 @@ std::vector<UnpreparedSwitch> SubnetManager::unprepared_switches() const {
 
 std::vector<std::string> SubnetManager::problems() const { return parts().fabric.problems.list(); }
 
+std::vector<Problem> SubnetManager::problems_with_places() const {
+  using enum Topic;
+  std::vector<Problem> problems;
+  for (const auto& [subject, text] : parts().fabric.problems.all()) {
+    const Topic topic = subject.topic;
+    CableEnd place;
+    if (topic == kDevice || topic == kUnfit || topic == kRefusal) place = {subject.device};
+    if (topic == kNeighbour || topic == kMutePort || topic == kActivation)
+      place = {subject.device, subject.port};
+    problems.push_back({text, place});
+  }
+  return problems;
+}
+
 }  // namespace weft

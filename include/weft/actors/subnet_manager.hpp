@@ -79,6 +79,12 @@ struct UnpreparedSwitch {
   std::string reason;
 };
 
+struct Problem {
+  std::string text;
+  /// The device (port 0) or the link that it may keep out of the view. No GUID if there is none.
+  CableEnd left_out;
+};
+
 /// A link between switches that has lately been lost, or is new.
 struct DampedLink {
   CableEnd end;
@@ -160,6 +166,7 @@ class SubnetManager {
   std::vector<UnpreparedSwitch> unprepared_switches() const;
   /// Lasting conditions that need a person, one sentence each.
   std::vector<std::string> problems() const;
+  std::vector<Problem> problems_with_places() const;
 
  private:
   struct Parts;

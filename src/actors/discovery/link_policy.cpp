@@ -94,8 +94,8 @@ Result<> LinkPolicy::set_drained(const DrainTarget& target, bool drained) {
     if (drained_.erase(target) == 0) return fail("that link or switch is not drained");
   } else if (found == nullptr) {
     return fail("no switch in the fabric has GUID {}", target.switch_guid);
-  } else if (target.port && (!found->has_port(*target.port) ||
-                             !found->node().port(*target.port).peer.is_switch())) {
+  } else if (target.port &&
+             (!found->has_port(*target.port) || found->node().port(*target.port).peer.is_host())) {
     return fail("port {} of {} has no link to another switch", *target.port, found->label());
   } else {
     drained_.insert(target);

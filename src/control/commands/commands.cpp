@@ -78,6 +78,13 @@ Result<std::vector<NamedTarget>> find_drain_targets(const FabricKnowledge& knowl
   std::vector<NamedTarget> targets;
   for (const PortNum port : ports) {
     const KnownPort* link = record.find({guid, port});
+    // A link that is down or flapping can be drained, so that it gets no traffic on its return.
+    const auto peer =
+        link != nullptr ? record.nodes.find(link->peer.port_guid) : record.nodes.end();
+    if ((peer == record.nodes.end() || !peer->second.is_switch) &&
+        std::ranges::count(drained, DrainTarget{node_guid, port}) == 0) {
+      return fail("{} has no link to another switch", record.label(options, CableEnd{guid, port}));
+    }
     targets.push_back({{node_guid, port},
                        link != nullptr && link->is_up
                            ? record.label(options, Cable{{guid, port}, link->peer})

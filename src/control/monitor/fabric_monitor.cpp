@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "control/answer.hpp"
+#include "control/health/open_problems.hpp"
 #include "control/monitor/error_drains.hpp"
 #include "control/monitor/knowledge.hpp"
 #include "weft/state/subnet_state.hpp"
@@ -19,7 +20,6 @@ constexpr std::chrono::seconds kMonitorTick{1};
 /// Findings also end with time alone.
 constexpr std::chrono::seconds kLongestBetweenAssessments{30};
 constexpr std::chrono::seconds kPauseAfterStoring{2};
-constexpr std::size_t kMostFindingsListed = 1000;
 
 /// A manager that is still reading the fabric would seem to have lost most of it.
 bool shows_whole_fabric(const SubnetView& view) {
@@ -273,24 +273,19 @@ void FabricMonitor::finish() {
 }
 
 OpenProblems FabricMonitor::problems(std::vector<std::string> others) const {
-  for (std::string& problem : manager_.problems()) others.push_back(std::move(problem));
   if (!store_error_.empty()) others.push_back(store_error_);
-  // A switch that the manager has given up on is not missing as well.
-  const auto is_explained = [&](Guid guid) {
-    return std::ranges::any_of(others,
-                               [name = fmt::format("{}", guid)](const std::string& problem) {
-                                 return problem.find(name) != problem.npos;
-                               });
-  };
-  OpenProblems open{others, others.size()};
-  if (!sees_fabric()) return open;
-  const auto findings = findings_.read();
-  for (const Finding& finding : *findings) {
-    if (finding.switches.size() == 1 && is_explained(finding.switches.front())) continue;
-    ++open.by_kind[static_cast<std::size_t>(finding.kinds.front())];
-    if (++open.count <= others.size() + kMostFindingsListed) open.listed.push_back(finding.text);
+  if (const CounterSnapshotPtr counters = manager_.port_counters().read();
+      counters->ports_unread > counters->ports_read) {
+    others.push_back(fmt::format(
+        "Link errors go unseen, since {} of {} ports gave no counters; check that this port is a "
+        "full member of the default partition",
+        counters->ports_unread, counters->ports_unread + counters->ports_read));
   }
-  return open;
+  std::vector<Problem> all = manager_.problems_with_places();
+  for (std::string& text : others) all.push_back({std::move(text)});
+  const auto findings = findings_.read();
+  return merge_problems(std::move(all),
+                        sees_fabric() ? std::span{*findings} : std::span<const Finding>{});
 }
 
 }  // namespace weft

@@ -103,6 +103,19 @@ TEST_F(Commands, SeveralPortsAreDrainedTogetherOrNotAtAll) {
   EXPECT_EQ(Words(kinds.end() - 4, kinds.end()), (Words{"drain", "drain", "undrain", "undrain"}));
 }
 
+TEST_F(Commands, ALinkThatIsDownCanBeDrainedAndGetsNoTrafficOnItsReturn) {
+  fabric.unplug(fabric.at("sw0002[5]"));
+  start();
+  EXPECT_TRUE(holds(ask("drain", {"sw0002", "5"})["error"], "no link")) << "it was never seen";
+  fabric.unplug(fabric.at("sw0001[5]"));
+  settle();
+  EXPECT_EQ(ask("drain", {"sw0001", "5"})["lids_still_routed"], 0);
+  fabric.replug(fabric.at("sw0001[5]"));
+  settle();
+  EXPECT_EQ(links({"sw0001:5"})[0]["state"], "drained");
+  EXPECT_EQ(ask("who", {"sw0001:5"})["adapters"], 0);
+}
+
 TEST_F(Commands, ASwitchGoesByItsSystemNameAndANearMissGetsSuggestions) {
   fabric.rename(fabric.at("sw0009").device, "MF0;SSPINE1-02:MQM8700/U1");
   start();

@@ -260,6 +260,29 @@ TEST_F(Health, ASwitchThatTheManagerLeavesOutIsOneProblemAndNotReady) {
   EXPECT_EQ(status["path_rebuild"]["not_ready"].size(), 1U);
 }
 
+TEST_F(Health, APortThatIsTreatedAsDownIsNotAMissingLinkAsWell) {
+  start();
+  fabric.ignore(fabric.at("sw0003").device, {AttributeId::kPortInfo, Method::kGet, 7});
+  ask("resweep");
+  settle();
+  const Words open = problems();
+  ASSERT_EQ(open.size(), 1U) << Json(open);
+  EXPECT_TRUE(holds(open[0], "ERR 3114")) << open[0];
+}
+
+TEST_F(Health, AKnownSwitchThatIsHungAtAStartIsOneProblemAndNotOneForEachLink) {
+  const auto scratch = *harness::ScratchFolder::create();
+  folder = scratch->path();
+  start();
+  sm->store()->journal.clear();
+  fabric.hang(fabric.at("sw0010").device);
+  launch();
+  fabric.run_for(20s);
+  const Words open = problems();
+  ASSERT_EQ(open.size(), 1U) << Json(open);
+  EXPECT_TRUE(holds(open[0], "\"sw0010\"") && holds(open[0], "it may be hung")) << open[0];
+}
+
 TEST(Shape, GeneratedFabricsHaveNoFaultWhateverIsCut) {
   for (const char* spec : {"tree2:4", "tree2:16", "tree3:4", "tree3:8:3", "torus:4x4x4:1",
                            "torus:5x5:2", "mesh:6x6:1", "dragonfly:5:4", "random:40:4:2"}) {

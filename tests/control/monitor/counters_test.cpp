@@ -97,6 +97,17 @@ TEST_F(PerformanceManager, ASilentDeviceDelaysOnlyItself) {
   EXPECT_EQ(counters->ports_unread, 8U);
 }
 
+TEST_F(PerformanceManager, CountersThatCannotBeReadAreAProblemUntilTheyCan) {
+  fabric.on_gmp = [](Mad& mad) { return mad.get(Mad::kClass) != MadClass::kPerformance; };
+  start();
+  fabric.run_for(20s);
+  ASSERT_EQ(problems().size(), 1U);
+  EXPECT_TRUE(holds(problems()[0], "128 of 128 ports gave no counters")) << problems()[0];
+  fabric.on_gmp = {};
+  fabric.run_for(1min);
+  EXPECT_EQ(problems(), Words{});
+}
+
 TEST_F(PerformanceManager, FailingLinksAreDrainedWithinTheCapsAndTriedAgainLater) {
   start({.perfmgr = {.drain_error_links = true, .max_drained_links = 3}});
   const std::array failing{"sw0001[5]", "sw0001[6]", "sw0001[7]",
