@@ -31,6 +31,8 @@ weft() {
 run() {
   export OSM_CACHE_DIR=$folder/$machine OSM_TMP_DIR=$folder/$machine
   mkdir -p "$OSM_CACHE_DIR" && cd "$OSM_CACHE_DIR" && touch opensm.conf
+  # A command in the background may still hold the last file open.
+  rm -f "$folder/output"
   eval "${1//\/etc\/opensm/$OSM_CACHE_DIR}" &>"$folder/output" </dev/null
 }
 
