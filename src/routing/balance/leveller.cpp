@@ -184,6 +184,7 @@ bool Leveller::gather_feeders(SwitchIndex tail) {
       ++steps_;
       if (network_.usable[exit] == 0 || port(from) != cabling_.peer_port[exit] || from == home)
         return;
+      feeders_[place].must_descend |= goes_down(from, one.at);
       feeders_.push_back({from, place, one.depth + 1, 0, 0, one.moved || has_moved(from)});
     });
   }
@@ -204,13 +205,11 @@ bool Leveller::gather_feeders(SwitchIndex tail) {
 bool Leveller::divert(const Feeder& feeder, float limit) {
   const SwitchIndex at = feeder.at;
   const std::uint8_t old_port = port(at);
-  // Routes may come down to an entry that goes down, so it must go on doing so.
-  const bool must_descend = goes_down(at, cabling_.beyond(at, old_port));
   Detour best{.strain = limit};
   network_.for_each_link(at, [&](std::uint8_t port, SwitchIndex next) {
     ++steps_;
     Detour detour{.port = port};
-    if (port == old_port || (must_descend && !goes_down(at, next)) ||
+    if (port == old_port || (feeder.must_descend && !goes_down(at, next)) ||
         !follow_detour(feeder, detour, best.strain)) {
       return;
     }

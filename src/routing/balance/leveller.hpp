@@ -73,6 +73,8 @@ class Leveller {
     bool diverted = false;
     /// Like `carried`, as the cap counts.
     std::int32_t capped = 0;
+    /// Some route comes down to it, and may not turn up again.
+    bool must_descend = false;
   };
 
   struct Detour {

@@ -164,6 +164,24 @@ void Overlay::level(Layer& layer) const {
               [&](Leveller& leveller) {
                 leveller.even_out_parallel_cables(limit, kRiseThatCallsForLevelling);
               });
+  relieve_bottlenecks(layer);
+}
+
+// Intact paths move only if a trial shows that this gains every job as much as the rise allowed.
+void Overlay::relieve_bottlenecks(Layer& layer) const {
+  const auto levelled_to = [&](float limit) {
+    Layer trial = layer;
+    trial.level(network_, {.patience = kPatienceInARepair, .stop = context_.stop},
+                [&](Leveller& leveller) { leveller.level(limit); });
+    return trial;
+  };
+  const auto is_well_above = [&](float peak) {
+    return layer.loads->peak(network_) > kRiseThatCallsForLevelling * peak;
+  };
+  const float least = std::max(healthy_peak_, least_possible_peak(network_));
+  if (!is_well_above(least)) return;
+  const float attainable = levelled_to(least).loads->peak(network_);
+  if (is_well_above(attainable)) layer = levelled_to(kToleratedRise * attainable);
 }
 
 std::optional<Pass> Overlay::repair_by_order(const Layer& start) {

@@ -27,6 +27,7 @@ class Overlay {
   bool repair(Layer& layer, RepairRules rules, std::vector<Suspect> suspects,
               std::vector<Lid>* hardest = nullptr) const;
   void level(Layer& layer) const;
+  void relieve_bottlenecks(Layer& layer) const;
 
   std::optional<Pass> repair_by_order(const Layer& start);
   std::vector<SwitchIndex> cut_off_in(const Routes& routes) const;

@@ -1,7 +1,9 @@
 #include <set>
 
 #include "routing/engines/routed_fabric.hpp"
+#include "weft/fabric/topology_edit.hpp"
 #include "weft/fabric/topology_file.hpp"
+#include "weft/routing/repair.hpp"
 
 namespace weft::test {
 namespace {
@@ -173,6 +175,24 @@ TEST(Balance, AutoIsAsGoodAsOpenSmsBestEngineOnRealClusters) {
     EXPECT_TRUE(traced(routes).flawless()) << peer.name;
     EXPECT_LE(quality.busiest_link_pairs(), 1.05 * peer.busiest_link) << peer.name;
     EXPECT_GE(quality.random_bandwidth, 0.98 * peer.bandwidth) << peer.name;
+  }
+}
+
+// Behind two of its leaves hangs a slower cluster, whose two cables a lost spine can load unevenly.
+TEST(Balance, ALostSpineOfPlafrimCostsLittleMoreThanFreshTablesByRate) {
+  const auto file = TextFile::read(fmt::format("{}/fabrics/plafrim.topo", WEFT_SHARED_DIR));
+  if (!file) GTEST_SKIP() << file.error().message;
+  const TopologyPtr whole = addressed(*parse_topology(*file));
+  const Routes before = prepared_for_repair(routed(whole).routes, {});
+  for (const SwitchIndex spine : {3U, 4U}) {
+    TopologyEditor editor{*whole};
+    editor.remove(NodeRef::to_switch(spine));
+    const auto without = std::make_shared<const Topology>(editor.snapshot());
+    const Result<Pass> repaired = reroute(without, {}, before);
+    ASSERT_TRUE(repaired);
+    EXPECT_EQ(repaired->kind, PassKind::kRepair);
+    EXPECT_LE(measure_quality(routed(without).routes).all_to_all_bandwidth,
+              1.15 * measure_quality(repaired->routes).all_to_all_bandwidth);
   }
 }
 
