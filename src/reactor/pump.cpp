@@ -29,7 +29,7 @@ void Pump::when_readable(Task task) {
 
 void Pump::run() {
   // Nothing can interrupt the wait, so this is also the longest that stopping takes.
-  constexpr int kWaitMs = 40;
+  constexpr int kWaitMs = 8;
   pthread_setname_np(pthread_self(), "weft-pump");
   std::unique_lock lock{mutex_};
   while (true) {
