@@ -46,6 +46,10 @@ struct SubnetAdministrator::Parts : SubnetObserver, RegistrationHolder {
     loop.post([this, bequest = std::move(bequest)] { registry.restore(bequest); });
   }
 
+  void answer_paths_from(SubnetViewPtr view) override {
+    loop.post([this, view = std::move(view)] { server.answer_paths_from(view); });
+  }
+
   /// On the SA's loop. A block that a pause overtakes is written with all the others after it.
   void write_aliases(NodeRef port, const GuidInfoRecord& block) {
     reactor.post([this, port, block] {

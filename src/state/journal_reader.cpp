@@ -202,9 +202,11 @@ Result<> JournalReader::take(std::string_view frame) {
 
 Result<SubnetStatePtr> JournalReader::state() {
   if (batches_ == 0) return fail("it is cut short");
-  if (Result<> checked = check_state(state_); !checked) return checked.error();
+  if (Result<> checked = check_state(state_, last_.lock().get()); !checked) return checked.error();
   unshared_.clear();
-  return std::make_shared<const SubnetState>(state_);
+  const auto state = std::make_shared<const SubnetState>(state_);
+  last_ = state;
+  return SubnetStatePtr{state};
 }
 
 std::optional<std::string_view> take_frame(std::string_view& stream) {

@@ -84,8 +84,12 @@ bool are_sound(const StoredLanes& lanes) {
 
 }  // namespace
 
-Result<> check_state(const SubnetState& state) {
-  if (Result<> checked = check_topology(state.topology); !checked) return checked;
+Result<> check_state(const SubnetState& state, const SubnetState* sound) {
+  const Topology& topology = state.topology;
+  if (sound == nullptr || topology.manager != sound->topology.manager ||
+      topology.switches != sound->topology.switches || topology.hosts != sound->topology.hosts) {
+    if (Result<> checked = check_topology(topology); !checked) return checked;
+  }
   if (state.summary.engine > Engine::kFile || state.summary.top_lid > kMaxUnicastLid) {
     return fail("its routes are malformed");
   }

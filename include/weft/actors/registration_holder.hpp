@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "weft/actors/subnet_view.hpp"
 #include "weft/state/registrations.hpp"
 
 namespace weft {
@@ -33,6 +34,8 @@ class RegistrationHolder {
   virtual void capture(Occasion occasion, std::function<void(Capture)> done) = 0;
   /// Takes effect with the next view that has routes.
   virtual void restore(Bequest bequest) = 0;
+  /// Until the next view, the paths that this one has are answered, and all other requests wait.
+  virtual void answer_paths_from(SubnetViewPtr view) = 0;
 };
 
 }  // namespace weft

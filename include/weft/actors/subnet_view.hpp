@@ -22,6 +22,8 @@ struct SubnetView {
   std::vector<SmInfo> managers;
   /// Every port that has been given a LID, absent ones included. May be null.
   std::shared_ptr<const LidBook> lid_book;
+  /// Its links and routes are from a state that missed a sweep. They serve for answers only.
+  bool is_provisional = false;
 
   bool is_master() const {
     return !managers.empty() && managers.front().get(SmInfo::kState) == SmState::kMaster;

@@ -51,6 +51,7 @@ class JournalReader {
   class Decoder;
 
   SubnetState state_;
+  std::weak_ptr<const SubnetState> last_;
   std::vector<std::string> waiting_;
   /// The parts that no state handed out shares, and that may therefore be changed in place.
   std::set<const void*> unshared_;

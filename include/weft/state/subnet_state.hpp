@@ -87,7 +87,8 @@ using SubnetStatePtr = std::shared_ptr<const SubnetState>;
 std::uint64_t options_digest(const Options& options);
 
 /// Whether the topology, the LIDs and the sizes of the tables keep the rules that the rest of Weft
-/// takes for granted. The routes themselves are for the verifier.
-Result<> check_state(const SubnetState& state);
+/// takes for granted. The routes themselves are for the verifier. A topology that it shares with
+/// `sound` is not looked at again.
+Result<> check_state(const SubnetState& state, const SubnetState* sound = nullptr);
 
 }  // namespace weft

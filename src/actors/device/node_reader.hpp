@@ -11,7 +11,9 @@ class NodeReader final : public SmpHandler {
 
   void read_description(Purpose purpose) { queue(purpose, kReadDescription); }
   void confirm_link(PortNum port, Purpose purpose) { queue(purpose, kConfirmLink, port.value()); }
-  void confirm_links() { queue_for_each_port(Purpose::kPeriodic, kConfirmLink); }
+  void confirm_links(Purpose purpose = Purpose::kPeriodic) {
+    queue_for_each_port(purpose, kConfirmLink);
+  }
 
  private:
   enum Operation : std::uint8_t { kReadDescription, kConfirmLink };

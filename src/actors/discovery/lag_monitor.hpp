@@ -23,13 +23,14 @@ class LagMonitor {
 
   void watch(DeviceActor& device);
   std::optional<Stall> stall(bool counts_laggards) const;
+  /// It is known to be late by its own fault, or that of a switch on the way.
+  bool is_explained(const DeviceActor& device) const;
 
  private:
   void look();
   void look_within(Duration delay);
   bool is_late(const DeviceActor& device) const;
   bool is_to_blame(const DeviceActor& device) const;
-  bool is_explained(const DeviceActor& device) const;
   void check_link_to(const DeviceActor& device);
   void investigate(const std::vector<DeviceActor*>& late);
 

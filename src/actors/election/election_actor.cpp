@@ -14,7 +14,9 @@ namespace {
 // as OpenSM is while it routes. After this long it is taken to be hung.
 constexpr std::chrono::seconds kBusyManagerGrace{60};
 constexpr std::chrono::seconds kHandoverRetryPause{5};
+constexpr std::chrono::seconds kPauseBetweenLooksAtOthers{10};
 constexpr std::uint32_t kPollsPerAnnouncement = 10;
+constexpr std::size_t kMostManagersRemembered = 64;
 
 // In an answer, between SMInfo and the proof of the key. No other manager may be sent the mirror's
 // MADs: on ibsim a class that it has not registered would crash it.
@@ -64,6 +66,20 @@ bool ElectionActor::is_allowed(const DeviceActor* port) const {
          (port != nullptr && (port->is_local() || std::ranges::count(*allowed, port->guid()) > 0));
 }
 
+void ElectionActor::note_manager(Guid port) {
+  const TimePoint now = loop_.now();
+  std::erase_if(met_, [now](const auto& entry) { return entry.second + kBusyManagerGrace < now; });
+  met_[met_.size() < kMostManagersRemembered ? port : Guid{}] = now;
+}
+
+std::vector<Guid> ElectionActor::recent_managers() const {
+  std::vector<Guid> ports;
+  for (const auto& [port, when] : met_) {
+    if (loop_.now() <= when + kBusyManagerGrace) ports.push_back(port);
+  }
+  return ports;
+}
+
 void ElectionActor::ask(DeviceActor& rival, Purpose purpose) {
   if (!is_allowed(&rival)) {
     if (rivals_.contains(rival.guid())) on_manager_gone(rival);
@@ -74,6 +90,7 @@ void ElectionActor::ask(DeviceActor& rival, Purpose purpose) {
     return;
   }
   has_met_rival_ = true;
+  note_manager(rival.guid());
   rival.queries().ask({purpose, Method::kGet, AttributeId::kSmInfo, 0,
                        sm_info_for(rival.guid(), Method::kGet),
                        std::bind_front(&ElectionActor::on_sm_info, this)});
@@ -280,6 +297,7 @@ void ElectionActor::poll() {
     if (device == nullptr || !device->sender().failure().empty() || handover_is_stuck)
       return stand_down();
     ask(*device, Purpose::kAside);
+    if (followed_master() && loop_.now() >= next_look_at_others_) look_at_other_rivals();
   } else if (state() == SmState::kMaster) {
     // Those that are still making up their minds, or that are owed mastership, are asked again.
     for (const auto& [guid, rival] : rivals_) {
@@ -293,6 +311,15 @@ void ElectionActor::poll() {
     }
   }
   if (again) poll_timer_->fire_after(context_.options().election.polling_timeout);
+}
+
+// No trap tells a standby that one has ended.
+void ElectionActor::look_at_other_rivals() {
+  next_look_at_others_ = loop_.now() + kPauseBetweenLooksAtOthers;
+  for (const auto& [guid, rival] : rivals_) {
+    DeviceActor* device = guid != leader_ ? context_.inventory.find(guid) : nullptr;
+    if (device != nullptr) device->read_port(device->own_port(), Purpose::kAside);
+  }
 }
 
 void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
@@ -436,6 +463,7 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   const KeyOptions& keys = context_.options().keys;
   const SmInfo sender = SmInfo::from(request.smp_data());
   const bool knows_key = keys.sm_key == kWellKnownKey || sender.get(SmInfo::kSmKey) == keys.sm_key;
+  note_manager(sender.get(SmInfo::kGuid));
   // OpenSM asks without showing its key, and ignores a manager that then shows none.
   const DeviceActor* port = look_at_sender(request, from);
   if (request.get(Mad::kMethod) == Method::kSet && !is_allowed(port)) return;

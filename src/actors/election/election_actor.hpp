@@ -27,6 +27,9 @@ class ElectionActor {
   /// In this term, though that manager may have ended since.
   bool has_met_rival() const { return has_met_rival_ || !rivals_.empty(); }
   std::vector<SmInfo> managers() const;
+  /// The ports that have asked for SMInfo, or been asked, in the last minute. No GUID stands for
+  /// those that did not name themselves.
+  std::vector<Guid> recent_managers() const;
   /// The LID of the last master that it saw, if that showed itself to be Weft.
   std::vector<Lid> weft_predecessors() const { return weft_predecessors_; }
 
@@ -70,6 +73,7 @@ class ElectionActor {
   void on_event(DeviceActor& device, const DeviceEvent& event);
   SmpData sm_info_for(Guid rival, Method method) const;
   bool is_allowed(const DeviceActor* port) const;
+  void note_manager(Guid port);
   void ask(DeviceActor& rival, Purpose purpose);
   void on_sm_info(DeviceActor& device, const SmpReply& reply);
   void on_sm_command_sent(SmCommand command, const SmpReply& reply);
@@ -85,6 +89,7 @@ class ElectionActor {
   std::optional<Guid> find_leader() const;
   bool keeps_mastership();
   void poll();
+  void look_at_other_rivals();
   void on_leader_polled(const Rival* leader);
   void announce_to(const DeviceActor& master);
   bool passes_m_key_check(const Mad& request) const;
@@ -102,6 +107,8 @@ class ElectionActor {
   Guid own_guid_;
   std::map<Guid, Rival> rivals_;
   std::map<Guid, Silence> silences_;
+  /// When each was last met. It outlasts terms.
+  std::map<Guid, TimePoint> met_;
   /// The manager that a standby watches, or the weaker master whose handover a master awaits.
   std::optional<Guid> leader_;
   /// It handed over before it was known as a manager. If it proves one, it has been writing too.
@@ -116,6 +123,7 @@ class ElectionActor {
   bool has_followed_ = false;
   bool has_met_rival_ = false;
   TimePoint next_handover_;
+  TimePoint next_look_at_others_;
   std::uint32_t missed_polls_ = 0;
   std::uint32_t polls_ = 0;
   std::uint32_t answers_ = 0;

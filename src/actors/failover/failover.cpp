@@ -106,8 +106,9 @@ void Failover::start_from(Recollection recollection) {
   error_drains_ = recollection.state->error_drains;
   with_lanes_ = recollection.state->lanes.empty() ? nullptr : recollection.state;
   if (recollection.fitness) {
-    warm_start_.emplace(environment_.loop, environment_.workers, with_.fabric,
-                        std::move(recollection), with_.books.lids(), wake_);
+    answers_paths_ = false;
+    warm_start_.emplace(environment_, with_.fabric, with_.election, std::move(recollection),
+                        with_.books.lids(), wake_);
     return;
   }
   say_why_not(recollection.source, recollection.fitness.error());
@@ -116,13 +117,25 @@ void Failover::start_from(Recollection recollection) {
 }
 
 bool Failover::knows_fabric() {
-  if (!warm_start_) return !awaits_load_;
+  if (!warm_start_) {
+    return !awaits_load_ && !with_.fabric.workload.busy_or_lagging(Purpose::kReading);
+  }
   const std::optional<Result<>> verdict = warm_start_->verdict();
+  if (!verdict && warm_start_->has_sound_paths()) answer_paths_early();
   if (!verdict || *verdict) return verdict.has_value();
   say_why_not(warm_start_->recollection().source, verdict->error());
   drop_warm_start();
   with_.election.look_again();
   return false;
+}
+
+// After a restart the hosts still ask at this port. Only writing needs the election.
+void Failover::answer_paths_early() {
+  if (registrations_ == nullptr || !warm_start_->recollection().is_stored()) return;
+  if (std::exchange(answers_paths_, true)) return;
+  const RoutesPtr& routes = warm_start_->routes();
+  registrations_->answer_paths_from(std::make_shared<const SubnetView>(
+      SubnetView{routes->topology, routes, with_.fabric.settings.options}));
 }
 
 void Failover::take_charge(Sweeper& sweeper) {
@@ -158,9 +171,21 @@ void Failover::resume(const WarmStart& start) {
                              recollection.is_stored(), sweeper_->term().guard(ask_everyone)});
   }
   with_.books.note_assignment();
-  sweeper_->resume(start.routes(), start.graph());
+  knows_tables_ = owes_read_back_ = static_cast<bool>(recollection.tables);
+  owes_heap_ = true;
+  has_read_hosts_ = start.has_read_hosts();
+  if (knows_tables_) {
+    sweeper_->resume(start.routes(), start.graph());
+  } else {
+    // The sweeper reads the tables and adopts them, as it would with no state.
+    spdlog::warn("Reading every port and forwarding table, since {}",
+                 recollection.tables.error().message);
+    SubnetSettings& settings = with_.fabric.settings;
+    settings.manager_lid = with_.fabric.inventory.local()->node().lid;
+    settings.weft_masters.push_back(settings.manager_lid);
+    with_.views.publish(start.routes(), /*is_provisional=*/true);
+  }
   announcement_.start(with_.fabric.inventory.slots());
-  owes_read_back_ = true;
   spdlog::info("Serving from the {} state{}", recollection.source,
                doubted_.none() ? "" : "; hosts that it may be behind on will register again");
 }
@@ -169,8 +194,14 @@ void Failover::announce(DeviceActor& device) {
   const Node& node = device.node();
   if (doubted_[node.lid.value() % Marks::kLidBuckets]) device.port_writer().ask_to_reregister();
   device.port_writer().announce_master();
+  SwitchActor* each = as_switch(&device);
+  if (each == nullptr) return;
   // Its trap may have gone to the last master, or have come before the election.
-  if (SwitchActor* each = as_switch(&device)) each->check_for_changes(Purpose::kReading);
+  if (knows_tables_) return each->check_for_changes(Purpose::kReading);
+  // That master may have cleared the flag, too.
+  with_.fabric.inventory.set_complete(device, false);
+  device.read_everything(Purpose::kReading);
+  device.node_reader().confirm_links(Purpose::kReading);
 }
 
 void Failover::stand_by() {
@@ -193,9 +224,13 @@ void Failover::drop_warm_start() {
   release_on_worker(environment_.workers, warm_start_->routes());
   SubnetStatePtr state = warm_start_->recollection().state;
   warm_start_.reset();
-  // The stored topology lies in a worker's heap, where the reactor's copies cannot take its place.
+  release_heap(std::move(state));
+}
+
+// A state lies in a worker's heap, where the reactor's copies cannot take its place.
+void Failover::release_heap(SubnetStatePtr last_use) {
   environment_.workers.submit(
-      [state = std::move(state)]() mutable {
+      [state = std::move(last_use)]() mutable {
         state.reset();
         malloc_trim(0);
       },
@@ -211,8 +246,14 @@ void Failover::advance() {
   watch_.follow_election();
   if (sweeper_ == nullptr || sweeper_->term().is_over()) return;
   keeper_->follow();
-  if (sweeper_->has_swept() && std::exchange(owes_read_back_, false)) read_back_.start();
+  if (sweeper_->has_swept() && std::exchange(owes_read_back_, false)) {
+    read_back_.start(/*reads_hosts=*/!has_read_hosts_);
+  }
   read_back_.advance();
+  // By now the SA and the monitor have let go of the state too.
+  if (sweeper_->has_swept() && !read_back_.is_under_way() && std::exchange(owes_heap_, false)) {
+    release_heap(nullptr);
+  }
 }
 
 // One wrong block means that the state missed a sweep, so no repair may start from any of it.
@@ -234,6 +275,7 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
   // Whatever this manager stored as master is out of date, and the mirror is no state of its own.
   environment_.journal.marks().term = 0;
   disk_.write(std::move(frames), is_first);
+  if (is_first) release_heap(nullptr);
   const bool keeps_own_lids = with_.fabric.context.options().lids.honor_guid2lid_file;
   if (state.lids != kept_.lids && !keeps_own_lids) with_.books.mirror_lids(state.lids);
   if (!state.neighbors->empty() &&
@@ -274,7 +316,9 @@ SubnetStatePtr Failover::mirrored_state() const {
 
 bool Failover::has_current_mirror() const {
   const Mirror& mirror = client_.mirror();
-  return mirror.state && recollect_from(mirror, environment_.loop.now()).fitness;
+  if (!mirror.state) return false;
+  const Recollection recollection = recollect_from(mirror, environment_.loop.now());
+  return recollection.fitness && recollection.tables;
 }
 
 }  // namespace weft

@@ -53,7 +53,9 @@ class Failover {
   void start_from(Recollection recollection);
   void resume(const WarmStart& start);
   void announce(DeviceActor& device);
+  void answer_paths_early();
   void drop_warm_start();
+  void release_heap(SubnetStatePtr last_use);
   void drop_keeper();
 
   Environment environment_;
@@ -82,7 +84,12 @@ class Failover {
   SubnetStatePtr with_lanes_;
   std::optional<WarmStart> warm_start_;
   Sweeper* sweeper_ = nullptr;
+  bool answers_paths_ = false;
+  // Of the warm start that began this term.
   bool owes_read_back_ = false;
+  bool owes_heap_ = false;
+  bool has_read_hosts_ = false;
+  bool knows_tables_ = false;
   /// The books of the mirror that are in the cache folder.
   SubnetState kept_;
 };

@@ -6,6 +6,7 @@ namespace weft {
 namespace {
 
 constexpr std::chrono::milliseconds kMirrorPollPeriod{40};
+constexpr std::chrono::milliseconds kMirrorAnswerTime{10};
 // For a master that has no mirror, or has not answered for a while.
 constexpr std::chrono::milliseconds kSlowWatchPeriod{200};
 constexpr std::chrono::seconds kQuickWatchSpan{1};
@@ -13,7 +14,10 @@ constexpr std::chrono::seconds kQuickWatchSpan{1};
 constexpr std::chrono::milliseconds kLongestLinkBounce{400};
 
 void ask_for_port(DeviceActor& device, PortNum port, decltype(Query::on_reply) on_reply) {
-  device.queries().ask({.attribute = AttributeId::kPortInfo,
+  // A standby gets no traps. An urgent SMP that is late has its way checked, and moved if need be.
+  const Purpose purpose = device.ref().is_switch() ? Purpose::kReading : Purpose::kAside;
+  device.queries().ask({.purpose = purpose,
+                        .attribute = AttributeId::kPortInfo,
                         .modifier = port.value(),
                         .on_reply = std::move(on_reply)});
 }
@@ -38,21 +42,39 @@ void MasterWatch::on_tick() {
   const Duration silence = loop_.now() - std::max(since_, client_.mirror().heard.ours);
   timer_->fire_after(has_mirror && silence < kQuickWatchSpan ? kMirrorPollPeriod
                                                              : kSlowWatchPeriod);
-  has_mirror ? client_.poll(master_lid_) : client_.pause();
-  if (!has_mirror || silence > kMirrorPollPeriod * 3 / 2) look_at_port();
+  if (has_mirror) {
+    polled_at_ = loop_.now();
+    client_.poll(master_lid_);
+    return answer_timer_->fire_after(kMirrorAnswerTime);
+  }
+  client_.pause();
+  look_at_port();
+}
+
+void MasterWatch::look_unless_answered() {
+  if (client_.mirror().heard.ours < polled_at_) look_at_port();
 }
 
 void MasterWatch::look_at_port() {
-  DeviceActor* master = master_ ? inventory_.find(*master_) : nullptr;
-  if (master == nullptr) return;
+  if (!master_ || master_ != election_.followed_master()) return;
+  DeviceActor* master = inventory_.find(*master_);
+  if (master == nullptr) return note_link_down();
   const PortNum port = master->own_port();
   ask_for_port(*master, port, std::bind_front(&MasterWatch::on_own_port, this));
   if (DeviceActor* leaf = as_switch(inventory_.peer(*master, port))) {
+    if (leaf->is_reading()) read_links_to(*leaf);
     ask_for_port(*leaf, master->node().port(port).peer_port,
                  [this, guid = *master_](DeviceActor&, const SmpReply& reply) {
                    on_leaf_port(guid, reply);
                  });
   }
+}
+
+// It may be gone, and the master's link with it.
+void MasterWatch::read_links_to(const DeviceActor& leaf) {
+  leaf.for_each_cabled_port([this](PortNum, const Port& port) {
+    if (DeviceActor* spine = inventory_.find_switch(port.peer)) spine->read_port(port.peer_port);
+  });
 }
 
 void MasterWatch::on_own_port(DeviceActor& master, const SmpReply& reply) {
@@ -67,9 +89,13 @@ void MasterWatch::on_own_port(DeviceActor& master, const SmpReply& reply) {
 void MasterWatch::on_leaf_port(Guid master, const SmpReply& reply) {
   if (election_.followed_master() != master || !reply.answered()) return;
   if (PortInfo::from(reply.data).state() > PortState::kDown) return link_down_since_.reset();
+  note_link_down();
+}
+
+void MasterWatch::note_link_down() {
   link_down_since_ = link_down_since_.value_or(loop_.now());
   if (loop_.now() - *link_down_since_ < kLongestLinkBounce) return;
-  spdlog::info("SM {} has lost its link", master);
+  spdlog::info("SM {} has lost its link", *master_);
   election_.stand_down();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "actors/discovery/fabric_reader.hpp"
 #include "actors/election/election_actor.hpp"
 #include "actors/failover/mirror_client.hpp"
 
@@ -16,7 +15,8 @@ class MasterWatch {
         inventory_{inventory},
         election_{election},
         client_{client},
-        timer_{loop.make_timer([this] { on_tick(); })} {}
+        timer_{loop.make_timer([this] { on_tick(); })},
+        answer_timer_{loop.make_timer([this] { look_unless_answered(); })} {}
 
   /// Call whenever the election's leader may have changed.
   void follow_election();
@@ -24,6 +24,9 @@ class MasterWatch {
 
  private:
   void on_tick();
+  void look_unless_answered();
+  void read_links_to(const DeviceActor& leaf);
+  void note_link_down();
   void on_own_port(DeviceActor& master, const SmpReply& reply);
   void on_leaf_port(Guid master, const SmpReply& reply);
 
@@ -32,9 +35,11 @@ class MasterWatch {
   ElectionActor& election_;
   MirrorClient& client_;
   std::unique_ptr<Timer> timer_;
+  std::unique_ptr<Timer> answer_timer_;
   std::optional<Guid> master_;
   Lid master_lid_;
   TimePoint since_;
+  TimePoint polled_at_;
   std::optional<TimePoint> link_down_since_;
 };
 

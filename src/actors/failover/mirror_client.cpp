@@ -14,44 +14,6 @@ constexpr std::chrono::milliseconds kLongestUnheardLife{150};
 
 }  // namespace
 
-struct MirrorClient::Decoded {
-  /// Null if no batch was completed.
-  SubnetStatePtr state;
-  std::string frames;
-  bool is_first = false;
-};
-
-/// A worker's side of one journal.
-struct MirrorClient::Replica {
-  Result<Decoded> take(std::string_view bytes, const MirrorSeal& seal) {
-    std::string_view rest = unread.append(bytes);
-    const std::size_t batches = reader.batches();
-    std::size_t whole = 0;
-    while (const auto sealed = take_frame(rest)) {
-      const auto frame = seal.open(*sealed, journal, offset);
-      if (!frame) return fail("a frame is not sealed with this manager's sm_key");
-      const std::size_t before = reader.batches();
-      if (Result<> taken = reader.take(*frame); !taken) return taken.error();
-      offset += sealed->size();
-      append_frame(frames, *frame);
-      if (reader.batches() != before) whole = frames.size();
-    }
-    unread = std::string{rest};
-    if (whole == 0) return Decoded{};
-    Result<SubnetStatePtr> state = reader.state();
-    if (!state) return state.error();
-    return Decoded{*state, std::exchange(frames, frames.substr(whole)).substr(0, whole),
-                   batches == 0};
-  }
-
-  std::uint64_t journal = 0;
-  /// The sealed frames so far, without their lengths.
-  std::size_t offset = 0;
-  std::string unread;
-  std::string frames;
-  JournalReader reader;
-};
-
 void MirrorClient::poll(Lid master) {
   master_ = master;
   if (!challenge_ || asked_at_ + kStatusPatience < context_.loop.now()) ask_for_status();
@@ -132,8 +94,7 @@ void MirrorClient::take_status(const Gmp& gmp, const GmpReply& reply) {
     if (fetch_ || is_decoding_) return;
     journal_ = journal;
     decoded_ = 0;
-    release_on_worker(workers_, std::exchange(replica_, std::make_shared<Replica>()));
-    replica_->journal = journal;
+    release_on_worker(workers_, std::exchange(replica_, std::make_shared<JournalReplica>(journal)));
   }
   length_ = std::min<std::size_t>(status.get(MirrorMad::kLength), kMaxJournalBytes);
   fetch_more();

@@ -2,22 +2,10 @@
 
 #include "actors/device/device_context.hpp"
 #include "weft/reactor/workers.hpp"
-#include "weft/state/journal.hpp"
-#include "weft/state/mirror_wire.hpp"
+#include "weft/state/journal_streams.hpp"
+#include "weft/state/recollection.hpp"
 
 namespace weft {
-
-/// What a standby has of the master's state.
-struct Mirror {
-  /// Null until a whole one has arrived.
-  SubnetStatePtr state;
-  /// What the master last said of itself.
-  std::uint64_t term = 0;
-  std::uint64_t fabric_serial = 0;
-  ClockPair heard;
-  /// The master may have changed the fabric since.
-  bool is_in_doubt = false;
-};
 
 /// Fetches the master's journal, and has workers decode and check it.
 class MirrorClient final : private GmpSource {
@@ -41,11 +29,9 @@ class MirrorClient final : private GmpSource {
   void note_sign_of_life();
 
   const Mirror& mirror() const { return mirror_; }
-  bool is_decoding() const { return is_decoding_; }
 
  private:
-  struct Replica;
-  struct Decoded;
+  using Decoded = JournalReplica::Progress;
   /// A stretch of the journal that is on its way.
   struct Fetch {
     std::string bytes;
@@ -81,7 +67,7 @@ class MirrorClient final : private GmpSource {
   std::size_t length_ = 0;
   std::size_t decoded_ = 0;
   /// Null once the journal has proved worthless.
-  std::shared_ptr<Replica> replica_;
+  std::shared_ptr<JournalReplica> replica_;
   std::optional<Fetch> fetch_;
   bool is_decoding_ = false;
 };

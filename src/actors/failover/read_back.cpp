@@ -8,7 +8,8 @@ ReadBack::ReadBack(EventLoop& loop, FabricReader& fabric)
     : fabric_{fabric},
       walk_{loop, fabric.context, Purpose::kPeriodic, std::bind_front(&ReadBack::visit, this)} {}
 
-void ReadBack::start() {
+void ReadBack::start(bool reads_hosts) {
+  reads_hosts_ = reads_hosts;
   stage_ = Stage::kTables;
   walk_.start(fabric_.inventory.slots());
 }
@@ -28,7 +29,10 @@ void ReadBack::advance() {
 void ReadBack::visit(DeviceActor& device) const {
   if (!device.standing().complete) return;
   if (stage_ == Stage::kLinks) {
-    // The warm start has read SwitchInfo, and each port that has a LID.
+    // The warm start has read SwitchInfo and port 0.
+    if (reads_hosts_ && device.ref().is_host()) {
+      device.read_port(device.own_port(), Purpose::kPeriodic);
+    }
     device.port_reader().read(PortNum{1}, Purpose::kPeriodic, device.node().ports.size() - 1);
     static_cast<SmpHandler&>(device.node_reader()).audit();
   } else if (SwitchActor* each = as_switch(&device)) {

@@ -11,7 +11,7 @@ class ReadBack {
  public:
   ReadBack(EventLoop& loop, FabricReader& fabric);
 
-  void start();
+  void start(bool reads_hosts);
   void stop();
   /// Call when work has run out.
   void advance();
@@ -26,6 +26,7 @@ class ReadBack {
   FabricReader& fabric_;
   SlicedWalk walk_;
   Stage stage_ = Stage::kDone;
+  bool reads_hosts_ = false;
 };
 
 }  // namespace weft

@@ -1,9 +1,5 @@
 #include "actors/failover/state_keeper.hpp"
 
-#include "weft/state/journal.hpp"
-#include "weft/state/mirror_wire.hpp"
-#include "weft/state/stored_routes.hpp"
-
 namespace weft {
 namespace {
 
@@ -12,82 +8,21 @@ constexpr std::chrono::milliseconds kCapturePeriod{250};
 constexpr std::chrono::milliseconds kPauseAfterSweep{20};
 // Notices are not acknowledged, so each of a sweep's first steps sends one.
 constexpr unsigned kNoticesOfAChange = 3;
-// A journal starts afresh once its changes outweigh half its first batch by this much.
-constexpr std::size_t kSpareForChanges = std::size_t{1} << 20;
-constexpr std::size_t kCostOfABatch = 512;
 
 }  // namespace
 
 struct StateKeeper::Capture {
-  StateSummary summary;
+  JournalSource::Addition add_to(JournalSource& source) {
+    state.topology = *view->topology;
+    state.summary.options_digest = options_digest(*view->options);
+    if (collect_registrations) state.registrations = collect_registrations();
+    return source.add(std::move(state), view->routes, view->options->keys.sm_key);
+  }
+
+  /// The parts that cost the reactor only a pointer.
+  SubnetState state;
   SubnetViewPtr view;
-  std::shared_ptr<const KeyBook> keys;
   std::function<Registrations()> collect_registrations;
-  Acceptances acceptances;
-  ErrorDrainBook error_drains;
-};
-
-struct StateKeeper::Encoder {
-  struct Output {
-    std::string for_disk;
-    std::string for_mirror;
-    std::uint64_t journal = 0;
-    bool is_first = false;
-  };
-
-  Output encode(const Capture& capture) {
-    SubnetState next = state_of(capture);
-    const SecretKey key = capture.view->options->keys.sm_key;
-    const bool is_first = std::exchange(sm_key, key) != key || room < 0;
-    if (is_first) last = {};
-    const JournalBatch batch = encode_changes(last, next);
-    last = std::move(next);
-    room -= static_cast<std::ptrdiff_t>(batch.plain_size + kCostOfABatch);
-    if (is_first) {
-      journal = unique_number();
-      offset = 0;
-      room = static_cast<std::ptrdiff_t>(batch.plain_size / 2 + kSpareForChanges);
-    }
-    Output output{.journal = journal, .is_first = is_first};
-    const MirrorSeal seal{key};
-    for (const JournalBatch::Frame& frame : batch.frames) {
-      append_frame(output.for_disk, frame.bytes);
-      if (frame.is_secret && !is_secret(key)) continue;
-      const std::string sealed = seal.seal(frame.bytes, journal, offset);
-      offset += sealed.size();
-      append_frame(output.for_mirror, sealed);
-    }
-    return output;
-  }
-
-  SubnetState state_of(const Capture& capture) {
-    const SubnetView& view = *capture.view;
-    SubnetState state{
-        .summary = capture.summary,
-        .topology = *view.topology,
-        .lids = view.lid_book,
-        .neighbors = decltype(last.neighbors)::Pointer{capture.keys, &capture.keys->neighbors},
-        .m_keys = decltype(last.m_keys)::Pointer{capture.keys, &capture.keys->m_keys}};
-    state.acceptances = capture.acceptances;
-    state.error_drains = capture.error_drains;
-    state.summary.options_digest = options_digest(*view.options);
-    store_routes(*view.routes, state);
-    if (std::exchange(last_routes, view.routes).lock() == view.routes) {
-      state.baseline = last.baseline;
-      state.baseline_blocks = last.baseline_blocks;
-    } else {
-      store_baseline(*view.routes, state);
-    }
-    if (capture.collect_registrations) state.registrations = capture.collect_registrations();
-    return state;
-  }
-
-  SubnetState last;
-  std::weak_ptr<const Routes> last_routes;
-  std::optional<SecretKey> sm_key;
-  std::uint64_t journal = 0;
-  std::size_t offset = 0;
-  std::ptrdiff_t room = 0;
 };
 
 StateKeeper::StateKeeper(EventLoop& loop, Workers& workers, Colleagues colleagues,
@@ -98,7 +33,7 @@ StateKeeper::StateKeeper(EventLoop& loop, Workers& workers, Colleagues colleague
       sweeper_{&sweeper},
       term_{static_cast<std::uint64_t>(loop.now().time_since_epoch().count()) + 1},
       timer_{loop.make_timer([this] { on_tick(); })},
-      encoder_{std::make_shared<Encoder>()} {
+      encoder_{std::make_shared<JournalSource>()} {
   with_.marks.term = term_;
   with_.server.begin_term(term_);
   timer_->fire_after(kCapturePeriod);
@@ -173,20 +108,24 @@ StateSummary StateKeeper::summarise() const {
 void StateKeeper::capture(bool is_final) {
   using enum RegistrationHolder::Occasion;
   const auto occasion = is_final ? kFinal : kRoutine;
-  const auto capture = std::make_shared<Capture>(
-      Capture{summarise(), with_.views.view().read(), with_.fabric.settings.stored_keys});
-  capture->summary.is_final = is_final;
+  const auto capture = std::make_shared<Capture>(Capture{{summarise()}, with_.views.view().read()});
+  SubnetState& state = capture->state;
+  state.summary.is_final = is_final;
   // A read under way may follow a PortStateChange flag that is cleared already.
-  if (is_final && with_.fabric.workload.busy(Purpose::kReading)) capture->summary.is_settled = 0;
-  if (capture->summary.is_settled != 0) notices_due_ = kNoticesOfAChange;
-  captured_ = capture->summary;
+  if (is_final && with_.fabric.workload.busy(Purpose::kReading)) state.summary.is_settled = 0;
+  if (state.summary.is_settled != 0) notices_due_ = kNoticesOfAChange;
+  const std::shared_ptr<const KeyBook>& keys = with_.fabric.settings.stored_keys;
+  state.lids = capture->view->lid_book;
+  state.neighbors = decltype(state.neighbors)::Pointer{keys, &keys->neighbors};
+  state.m_keys = decltype(state.m_keys)::Pointer{keys, &keys->m_keys};
+  state.error_drains = with_.error_drains;
+  captured_acceptances_ = state.acceptances = with_.acceptances;
+  captured_ = state.summary;
   captured_view_ = capture->view;
-  captured_keys_ = capture->keys;
-  captured_acceptances_ = capture->acceptances = with_.acceptances;
-  capture->error_drains = with_.error_drains;
+  captured_keys_ = keys;
   ++outstanding_;
   const auto enqueue = [this, capture](RegistrationHolder::Capture registrations) {
-    capture->summary.registration_serial = registrations.serial;
+    capture->state.summary.registration_serial = registrations.serial;
     capture->collect_registrations = std::move(registrations.collect);
     waiting_.push_back(capture);
     encode_next();
@@ -197,12 +136,12 @@ void StateKeeper::capture(bool is_final) {
 
 void StateKeeper::encode_next() {
   if (!encoder_ || waiting_.empty()) return;
-  const std::shared_ptr<Encoder> encoder = std::move(encoder_);
+  const std::shared_ptr<JournalSource> encoder = std::move(encoder_);
   workers_.compute(
       [encoder, capture = std::move(waiting_.front())]() mutable {
-        return encoder->encode(*std::exchange(capture, nullptr));
+        return std::exchange(capture, nullptr)->add_to(*encoder);
       },
-      Term{life_.get_token()}.guard([this, encoder](Encoder::Output output) {
+      Term{life_.get_token()}.guard([this, encoder](JournalSource::Addition output) {
         encoder_ = encoder;
         --outstanding_;
         with_.disk.write(std::move(output.for_disk), output.is_first);

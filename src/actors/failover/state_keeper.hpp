@@ -6,7 +6,7 @@
 #include "actors/failover/mirror_server.hpp"
 #include "actors/sweep/sweeper.hpp"
 #include "weft/actors/registration_holder.hpp"
-#include "weft/state/subnet_state.hpp"
+#include "weft/state/journal_streams.hpp"
 
 namespace weft {
 
@@ -44,7 +44,6 @@ class StateKeeper {
 
  private:
   struct Capture;
-  struct Encoder;
 
   void on_tick();
   void capture(bool is_final);
@@ -71,7 +70,7 @@ class StateKeeper {
   unsigned outstanding_ = 0;
   std::deque<std::shared_ptr<Capture>> waiting_;
   /// Null while a worker has it.
-  std::shared_ptr<Encoder> encoder_;
+  std::shared_ptr<JournalSource> encoder_;
 };
 
 }  // namespace weft

@@ -6,15 +6,16 @@
 
 namespace weft {
 
-WarmStart::WarmStart(EventLoop& loop, Workers& workers, FabricReader& fabric,
-                     Recollection recollection, std::shared_ptr<const LidBook> lids, Task wake)
-    : workers_{workers},
+WarmStart::WarmStart(const Environment& environment, FabricReader& fabric,
+                     const ElectionActor& election, Recollection recollection,
+                     std::shared_ptr<const LidBook> lids, Task wake)
+    : loop_{environment.loop},
+      workers_{environment.workers},
       fabric_{fabric},
+      election_{election},
       recollection_{std::move(recollection)},
       wake_{std::move(wake)},
-      fill_timer_{loop.make_timer([this] { fill_some(); })},
-      check_walk_{loop, fabric.context, Purpose::kReading,
-                  std::bind_front(&WarmStart::check, this)} {
+      fill_timer_{loop_.make_timer([this] { fill_some(); })} {
   const Term life{life_.get_token()};
   actors_[0].resize(state().topology.switches.size());
   actors_[1].resize(state().topology.hosts.size());
@@ -54,8 +55,11 @@ DeviceActor& WarmStart::add(NodeRef stored, SecretKey key, DeviceActor* parent,
   DeviceActor& device =
       inventory.add(fabric_.context, node.info, key, parent, parent_port, /*recalled=*/&node);
   if (node.lid != kNoLid) inventory.set_lid(node.port_guid(), node.lid, node.lmc);
-  if (SwitchActor* each = as_switch(&device)) {
+  if (SwitchActor* each = as_switch(&device); each != nullptr && recollection_.tables) {
     each->recall_table(state().lfts[stored.index], state().summary.top_lid);
+  } else if (each != nullptr) {
+    // The keys that its ports enforce are as little known as its routes.
+    for (Port& port : std::span{device.edit_node().ports}.subspan(1)) port.pkeys.clear();
   }
   inventory.set_complete(device, true);
   unexplored_.push_back(stored);
@@ -139,56 +143,21 @@ void WarmStart::start_check() {
         routes_ = *routes;
         wake_();
       }));
-  check_walk_.start(fabric_.inventory.slots());
+  check_.emplace(loop_, fabric_, election_, recollection_, wake_);
 }
 
-void WarmStart::check(DeviceActor& device) {
-  device.read_port(device.own_port());
-  SwitchActor* each = as_switch(&device);
-  if (each == nullptr) return;
-  each->check_for_changes(Purpose::kReading);
-  fabric_.link_policy.review_links_of(device);
-  // A manager that ran on this very port leaves no other trace.
-  const auto block =
-      static_cast<std::uint32_t>(device.ref().index % blocks_up_to(state().summary.top_lid));
-  const auto compare = [this, block](DeviceActor& read, const SmpReply& reply) {
-    if (!reply.answered() || as_switch(&read)->lft().check_sample(block, reply.data)) return;
-    refuse(fail("{} holds another forwarding table", read.label()));
-  };
-  device.queries().ask({.purpose = Purpose::kReading,
-                        .attribute = AttributeId::kLinearForwardingTable,
-                        .modifier = block,
-                        .on_reply = Term{life_.get_token()}.guard(compare)});
-}
-
-std::optional<Result<>> WarmStart::verdict() const {
+std::optional<Result<>> WarmStart::verdict() {
   if (refusal_) return *refusal_;
   if (!fabric_.discovery.is_suspended() && fabric_.inventory.local() == nullptr) {
     return fail("this manager's port does not answer");
   }
-  if (!routes_ || !has_checked_premises_ || fabric_.workload.busy_or_lagging(Purpose::kReading)) {
-    return {};
-  }
-  return compare_addresses();
-}
-
-Result<> WarmStart::compare_addresses() const {
-  const DeviceActor* local = fabric_.inventory.local();
-  if (local->node().end_port().info.get(PortInfo::kLid) == kNoLid ||
-      (local->ref().is_host() && local->node().end_port().info.state() != PortState::kActive)) {
-    return fail("this manager's port has been down");
-  }
-  const Lid master = state().topology.find(state().topology.manager)->lid;
-  Result<> outcome;
-  fabric_.inventory.for_each_device([&](const DeviceActor& device) {
-    const PortInfo& port = device.node().end_port().info;
-    const Lid lid = port.get(PortInfo::kLid);
-    if (!outcome || device.node().lid == kNoLid || lid == kNoLid) return;
-    if (lid != device.node().lid || port.get(PortInfo::kMasterSmLid) != master) {
-      outcome = fail("another master has configured {}", device.label());
-    }
-  });
-  return outcome;
+  if (!check_) return {};
+  check_->advance();
+  if (!routes_ || !has_checked_premises_ || !check_->has_read_switches()) return {};
+  if (has_sound_paths_ && !check_->is_done()) return {};
+  const Result<> outcome = check_->outcome();
+  has_sound_paths_ = static_cast<bool>(outcome);
+  return !outcome || check_->is_done() ? std::optional{outcome} : std::nullopt;
 }
 
 }  // namespace weft

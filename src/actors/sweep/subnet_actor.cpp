@@ -115,7 +115,6 @@ void SubnetActor::advance() {
 
 void SubnetActor::wait_for_mastership() {
   if (!failover_.knows_fabric()) return;
-  if (fabric_.workload.busy_or_lagging(Purpose::kReading)) return;
   if (!has_link()) return log_.discard();
   if (election_.decide()) {
     sweeper_.emplace(environment_, Sweeper::Colleagues{fabric_, election_, books_, views_, log_},

@@ -18,7 +18,7 @@ class ViewPublisher {
 
   /// The last view stays, for an SA that answers until the process ends.
   void hold() { is_held_ = true; }
-  void publish(RoutesPtr routes) {
+  void publish(RoutesPtr routes, bool is_provisional = false) {
     fabric_.agenda.take_news();
     if (is_held_) return;
     const auto view =
@@ -26,7 +26,8 @@ class ViewPublisher {
                                                       .routes = std::move(routes),
                                                       .options = fabric_.settings.options,
                                                       .managers = election_.managers(),
-                                                      .lid_book = books_.lids()});
+                                                      .lid_book = books_.lids(),
+                                                      .is_provisional = is_provisional});
     SubnetViewPtr earlier = view_.read();
     view_.publish(view);
     for (SubnetObserver* observer : observers_) observer->on_view(view);

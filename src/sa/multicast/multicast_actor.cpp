@@ -128,6 +128,7 @@ class MulticastActor::State : public std::enable_shared_from_this<State> {
     for (const GroupTable::Event& event : groups_->take_events()) {
       if (listener_) listener_(event.group, event.created);
     }
+    if (view_->is_provisional) return;  // the trees in force may have been mended since
     std::vector<MemberChange> changes = groups_->take_changes();
     if (!std::exchange(view_is_new_, false) && changes.empty()) return;
     post(reactor_,

@@ -62,8 +62,12 @@ void Registry::on_view(const SubnetViewPtr& view) {
   count();
 }
 
+void Registry::answer_paths_from(const SubnetViewPtr& view) {
+  directory_ = std::make_shared<const Directory>(view, nullptr);
+}
+
 void Registry::follow(const SubnetViewPtr& view) {
-  const bool was_silent = !directory_;
+  const bool was_silent = !directory_ || answers_only_paths();
   directory_ = last_directory_ = std::make_shared<const Directory>(view, last_directory_.get());
   for (const Directory::EndPort& port : directory_->departures()) {
     subscriptions_.forget(port.node->port_guid());
@@ -131,8 +135,10 @@ bool Registry::is_genuine(const Request& request) const {
 void Registry::serve(Exchange& exchange) {
   const Request& request = exchange.request();
   const bool is_multipath = request.attribute() == SaAttribute::kMultiPathRecord;
-  if (request.header.get(SaHeader::kBaseVersion) != 1 ||
-      request.header.get(SaHeader::kClassVersion) != SaHeader::kVersion) {
+  if (answers_only_paths() && request.attribute() != SaAttribute::kPathRecord) {
+    exchange.refuse(mad_status::kBusy);
+  } else if (request.header.get(SaHeader::kBaseVersion) != 1 ||
+             request.header.get(SaHeader::kClassVersion) != SaHeader::kVersion) {
     exchange.refuse(mad_status::kBadVersion);
   } else if (request.method() == Method::kGetMulti) {
     is_multipath ? list_multipaths(exchange, aliases_) : exchange.refuse(mad_status::kBadAttribute);

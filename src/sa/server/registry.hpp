@@ -22,6 +22,9 @@ class Registry {
 
   /// Tell it every view: its `ServiceState` decides what is kept.
   void on_view(const SubnetViewPtr& view);
+  /// Until the next view. All other requests are refused as busy.
+  void answer_paths_from(const SubnetViewPtr& view);
+  bool answers_only_paths() const { return directory_ && directory_ != last_directory_; }
   /// Null while the SA must be silent.
   const DirectoryPtr& directory() const { return directory_; }
   Reporter& reporter() { return reporter_; }

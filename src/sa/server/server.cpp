@@ -51,9 +51,15 @@ void Server::on_view(const SubnetViewPtr& view) {
   admit_early();
 }
 
+void Server::answer_paths_from(const SubnetViewPtr& view) {
+  registry_.answer_paths_from(view);
+  admit_early();
+}
+
 void Server::expect_view() { view_expected_until_ = loop_.now() + limits::kWaitForView; }
 
 bool Server::may_wait_for_view(const Request& request) const {
+  if (registry_.answers_only_paths()) return true;
   if (view_expected_until_ == TimePoint::min()) return false;
   const bool is_join =
       request.attribute() == SaAttribute::kMcMemberRecord && request.method() == Method::kSet;

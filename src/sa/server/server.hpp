@@ -20,6 +20,7 @@ class Server {
          SaLatencyObserver on_answer);
 
   void on_view(const SubnetViewPtr& view);
+  void answer_paths_from(const SubnetViewPtr& view);
   /// Hosts may now know more than the view does, so joins and paths that it would refuse wait.
   void expect_view();
 

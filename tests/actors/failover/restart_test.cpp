@@ -1,11 +1,29 @@
 #include "actors/failover/support.hpp"
 #include "weft/config/partitions.hpp"
 #include "weft/config/qos.hpp"
+#include "weft/wire/path_record.hpp"
+#include "weft/wire/sa_mad.hpp"
 
 namespace weft::model {
 namespace {
 
 using Restart = FailoverTest;
+
+Mad path_query(Lid from, Lid to) {
+  const SaHeader header = SaHeader{}
+                              .set(SaHeader::kBaseVersion, 1)
+                              .set(SaHeader::kClass, MadClass::kSubnetAdministration)
+                              .set(SaHeader::kClassVersion, SaHeader::kVersion)
+                              .set(SaHeader::kMethod, Method::kGet)
+                              .set(SaHeader::kAttribute, SaAttribute::kPathRecord)
+                              .set(SaHeader::kComponentMask,
+                                   path_component::kSourceLid | path_component::kDestinationLid);
+  const PathRecord path =
+      PathRecord{}.set(PathRecord::kSourceLid, from).set(PathRecord::kDestinationLid, to);
+  Mad mad = Mad::from(header.bytes);
+  std::ranges::copy(path.bytes, mad.bytes.begin() + SaHeader::kSize);
+  return mad;
+}
 
 TEST_F(Restart, AfterAStopOrACrashNothingIsWrittenAndNoHostIsAsked) {
   Process sm = start_master();
@@ -136,16 +154,48 @@ TEST_F(Restart, AMulticastTableThatWasChangedInTheGapIsMended) {
   EXPECT_EQ(undelivered(), "");
 }
 
-TEST_F(Restart, AStateThatMissedASweepIsNotServedFrom) {
+TEST_F(Restart, AStateThatMissedASweepIsServedFromWhileTheTablesAreRead) {
   Process sm = start_master();
+  hosts.join(fabric.hosts()[5], kJobMgid);
   rest();
   fabric.unplug(fabric.trunks()[9]);
   ASSERT_TRUE(fabric.clock().run_until([&] { return lft_writes(fabric) > 0; }, 1s));
   sm->kill();
   sm = start_master();
+  ASSERT_TRUE(serves_within(*sm, 1s));
+  EXPECT_TRUE((*sm)->view().read()->is_provisional);
   ASSERT_SETTLES(*sm);
   EXPECT_EQ(lines_with("in the middle of a change"), 1);
-  EXPECT_EQ(reregistrations(), fabric.hosts().size());
+  fabric.run_for(1s);
+  EXPECT_EQ(reregistrations(), 0);
+  EXPECT_EQ(state_in(store())->registrations.members->size(), fabric.hosts().size() + 1);
+  EXPECT_EQ(undelivered(), "");
+}
+
+TEST_F(Restart, PathsAreAnsweredBeforeTheElectionButJoinsWaitForIt) {
+  Process sm = start_master();
+  rest();
+  sm->stop();
+  // It might be a manager, so the election allows it a series of retries.
+  fabric.hang(fabric.hosts()[20].device);
+  const PortId host = fabric.hosts()[7];
+  ModelPort asker{fabric, fabric.hosts()[9], ModelPort::Role::kSaClient};
+  unsigned paths = 0;
+  asker.listen([&paths](const Arrival& arrival) {
+    paths += !arrival.timed_out && SaHeader::from(arrival.bytes).get(SaHeader::kStatus) == 0;
+  });
+  sm = start_master();
+  hosts.join(host, kJobMgid);
+  const auto lids = fabric.lids();
+  asker.send(path_query(lids.at(fabric.hosts()[9]), lids.at(host)).bytes, {lids.at(sm->port()), 1},
+             {1s});
+  fabric.run_for(200ms);
+  EXPECT_EQ(paths, 1);
+  EXPECT_EQ((*sm)->state(), SmState::kDiscovering);
+  EXPECT_FALSE(hosts.mlid_of(host, kJobMgid));
+  EXPECT_EQ(fabric.counters.total().sets, 0);
+  EXPECT_TRUE(
+      fabric.clock().run_until([&] { return hosts.mlid_of(host, kJobMgid).has_value(); }, 1500ms));
 }
 
 TEST_F(Restart, AnOldStateKeepsOnlyItsDrains) {

@@ -16,6 +16,26 @@ class Standby : public FailoverTest {
     rest();
   }
 
+  /// Kills the master. True once every host names the standby, and that serves from its mirror.
+  bool fails_over_within(Duration span) {
+    master->kill();
+    const Lid lid = fabric.lids().at(standby->port());
+    const auto is_told = [&](PortId host) {
+      return fabric.device(host.device).hung || !fabric.peer(host) ||
+             fabric.port(host).info.get(PortInfo::kMasterSmLid) == lid;
+    };
+    return fabric.clock().run_until([&] { return std::ranges::all_of(fabric.hosts(), is_told); },
+                                    span) &&
+           standby->has_routes() && lines_with("Serving from the mirrored state") == 1;
+  }
+  /// The standby's directed routes all leave its leaf by this port.
+  PortId first_uplink() {
+    const DeviceId leaf = fabric.peer(standby->port())->device;
+    PortId end{leaf, 1};
+    while (!fabric.device(fabric.peer(end)->device).is_switch()) ++end.number;
+    return end;
+  }
+
   Process master;
   Process standby;
 };
@@ -71,15 +91,92 @@ TEST_F(Standby, TakesOverWhenTheMastersLinkStaysDownButNotWhenItBounces) {
   EXPECT_NE((*master)->state(), SmState::kMaster);
 }
 
-TEST_F(Standby, DoesNotServeFromAMirrorThatMissedARepair) {
+TEST_F(Standby, ReadsTheTablesIfItsMirrorMissedARepair) {
   start_both();
+  const auto mlid = hosts.mlid_of(fabric.hosts()[5], kJobMgid);
   fabric.unplug(fabric.trunks()[9]);
   ASSERT_TRUE(fabric.clock().run_until([&] { return lft_writes(fabric) > 0; }, 1s));
-  master->kill();
-  ASSERT_TRUE(serves_within(*standby, 2s));
+  ASSERT_TRUE(fails_over_within(200ms));
   ASSERT_SETTLES(*standby);
-  EXPECT_EQ(lines_with("Serving from"), 0);
+  EXPECT_EQ(lines_with("Reading every port and forwarding table"), 1);
   EXPECT_EQ((*standby)->drained(), std::vector{trunk(3)});
+  fabric.run_for(1s);
+  EXPECT_EQ(hosts.mlid_of(fabric.hosts()[5], kJobMgid), mlid);
+  EXPECT_EQ(undelivered(), "");
+}
+
+class StandbyAfterAFault : public Standby, public testing::WithParamInterface<int> {};
+
+TEST_P(StandbyAfterAFault, TakesOverAtOnceThoughACableOnItsWayToTheMasterHasFailed) {
+  start_both();
+  fabric.unplug(first_uplink());
+  fabric.run_for(std::chrono::milliseconds{GetParam()});
+  ASSERT_TRUE(fails_over_within(200ms));
+  ASSERT_SETTLES(*standby);
+  fabric.run_for(5s);
+  EXPECT_EQ(undelivered(), "");
+}
+
+TEST_P(StandbyAfterAFault, TakesOverAtOnceThoughASwitchOnItsWayToTheMasterHangs) {
+  start_both();
+  const DeviceId spine = fabric.peer(first_uplink())->device;
+  for (const DeviceId id : {spine, fabric.hosts()[9].device}) fabric.hang(id);
+  fabric.run_for(std::chrono::milliseconds{GetParam()});
+  ASSERT_TRUE(fails_over_within(200ms));
+  for (const DeviceId id : {spine, fabric.hosts()[9].device}) fabric.resume(id);
+  ASSERT_SETTLES(*standby);
+}
+
+TEST_P(StandbyAfterAFault, TakesOverAtOnceBesideFlappingCables) {
+  start_both();
+  const std::vector<PortId> cables{fabric.trunks()[6], fabric.trunks()[11], fabric.trunks()[16]};
+  for (int flap = 0; flap < 40; ++flap) {
+    fabric.clock().after(flap * 17ms, [=, this] { fabric.retrain(cables[flap % 3], 5ms); });
+  }
+  fabric.run_for(std::chrono::milliseconds{GetParam()});
+  ASSERT_TRUE(fails_over_within(200ms));
+  fabric.run_for(5s);
+  ASSERT_SETTLES(*standby);
+  EXPECT_EQ(undelivered(), "");
+}
+
+INSTANTIATE_TEST_SUITE_P(MillisecondsEarlier, StandbyAfterAFault, testing::Values(0, 12, 300));
+
+TEST_F(Standby, TakesOverWhenTheMastersLeafDies) {
+  start_both();
+  fabric.power_off(fabric.peer(master->port())->device);
+  ASSERT_TRUE(serves_within(*standby, 700ms));
+  EXPECT_EQ(lines_with("Serving from the mirrored state"), 1);
+}
+
+TEST_F(Standby, NoticesThatAThirdManagerHasEndedAndThatItsOwnCableIsOut) {
+  options.keys.sm_key = SecretKey{0xABCDEF};
+  start_both();
+  options.keys.sm_key = SecretKey{0x123456};
+  options.election.sm_inactive = true;
+  const Process third = start(fabric.hosts()[14], 1);
+  options.keys.sm_key = SecretKey{0xABCDEF};
+  options.election.sm_inactive = false;
+  standby->kill();
+  standby = start_standby();
+  rest();
+  ASSERT_TRUE(has_problem(*standby, "ERR 2F18"));
+  third->kill();
+  fabric.run_for(12s);
+  EXPECT_FALSE(has_problem(*standby, "ERR 2F18"));
+  fabric.unplug(standby->port());
+  fabric.run_for(1s);
+  EXPECT_TRUE(has_problem(*standby, "SM port is down"));
+}
+
+TEST_F(Standby, FindsAStrongerManagerThatStartedAsTheMasterDied) {
+  start_both();
+  master->kill();
+  const Process stronger = start(fabric.hosts()[14], 12);
+  const auto are_both_masters = [&] { return stronger->has_routes() && standby->has_routes(); };
+  EXPECT_FALSE(fabric.clock().run_until(are_both_masters, 10s));
+  EXPECT_EQ((*stronger)->state(), SmState::kMaster);
+  EXPECT_EQ((*standby)->state(), SmState::kStandby);
 }
 
 TEST_F(Standby, AnUpgradeOfBothAsksNoHostToRegisterAgain) {
