@@ -6,6 +6,9 @@
 namespace weft {
 namespace {
 
+// By then the SA, the monitor and the dumps have let go of the views that a state was behind.
+constexpr std::chrono::seconds kTimeToLetGo{2};
+
 void say_why_not(std::string_view source, const Error& reason) {
   spdlog::info("Reading the whole fabric, since the {} state cannot be served from: {}", source,
                reason.message);
@@ -46,7 +49,8 @@ Failover::Failover(const Environment& environment, Colleagues colleagues, Task w
                   [this] { drop_keeper(); }},
       read_back_{environment.loop, with_.fabric},
       announcement_{environment.loop, with_.fabric.context, Purpose::kReading,
-                    std::bind_front(&Failover::announce, this)} {
+                    std::bind_front(&Failover::announce, this)},
+      heap_timer_{environment.loop.make_timer([this] { release_heap(nullptr); })} {
   with_.fabric.events.listen(std::bind_front(&Failover::on_event, this));
   if (with_.fabric.context.options().election.observe) return;
   const Result<> opened = with_.fabric.pipeline.gmps().open_class(
@@ -250,9 +254,8 @@ void Failover::advance() {
     read_back_.start(/*reads_hosts=*/!has_read_hosts_);
   }
   read_back_.advance();
-  // By now the SA and the monitor have let go of the state too.
   if (sweeper_->has_swept() && !read_back_.is_under_way() && std::exchange(owes_heap_, false)) {
-    release_heap(nullptr);
+    heap_timer_->fire_after(kTimeToLetGo);
   }
 }
 
@@ -275,7 +278,7 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
   // Whatever this manager stored as master is out of date, and the mirror is no state of its own.
   environment_.journal.marks().term = 0;
   disk_.write(std::move(frames), is_first);
-  if (is_first) release_heap(nullptr);
+  if (is_first) heap_timer_->fire_after(kTimeToLetGo);
   const bool keeps_own_lids = with_.fabric.context.options().lids.honor_guid2lid_file;
   if (state.lids != kept_.lids && !keeps_own_lids) with_.books.mirror_lids(state.lids);
   if (!state.neighbors->empty() &&

@@ -72,6 +72,7 @@ class Failover {
   Succession succession_;
   ReadBack read_back_;
   SlicedWalk announcement_;
+  std::unique_ptr<Timer> heap_timer_;
   std::bitset<Marks::kLidBuckets> doubted_;
 
   bool is_loading_ = false;
