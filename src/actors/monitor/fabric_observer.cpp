@@ -134,6 +134,8 @@ void FabricObserver::publish() {
   fabric_.links.take_findings();
   bool has_manager = false;
   inventory_.for_each_device([&](const DeviceActor& each) { has_manager |= runs_a_manager(each); });
+  // It may be beyond a device that this observer cannot read.
+  has_manager |= !fabric_.problems.devices_with(Topic::kNeighbour).empty();
   fabric_.problems.track({Topic::kOtherManager}, !has_manager,
                          [] { return "No subnet manager is running, so nothing is repaired"; });
   Survey survey = survey_.take();

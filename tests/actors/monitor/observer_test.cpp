@@ -153,6 +153,18 @@ TEST_F(Observer, AndAStandbyStopReportingASwitchThatAnswersAgain) {
     EXPECT_EQ((*each)->problems(), std::vector<std::string>{});
 }
 
+TEST_F(Observer, ThatCannotReadTheFabricDoesNotClaimThatNoManagerRuns) {
+  SimFabric fabric{"tree2:4"};
+  SimManager master{fabric};
+  ASSERT_SETTLES(master);
+  const PortId place = fabric.hosts().back();
+  fabric.hang(fabric.peer(place)->device);
+  SimManager observer{fabric, place, observing()};
+  fabric.run_for(8s);
+  EXPECT_TRUE(has_problem(observer, "does not answer"));
+  EXPECT_FALSE(has_problem(observer, "No subnet manager"));
+}
+
 TEST_F(Observer, JudgesNoTablesUnderAdaptiveRouting) {
   SimFabric fabric{"tree2:4"};
   SimManager master{fabric, without_timer()};
