@@ -41,9 +41,9 @@ struct SubnetAdministrator::Parts : SubnetObserver, RegistrationHolder {
     });
   }
 
-  void restore(Bequest bequest) override {
-    bequest.on_loss = [this, task = std::move(bequest.on_loss)] { reactor.post(task); };
-    loop.post([this, bequest = std::move(bequest)] { registry.restore(bequest); });
+  void restore(SavedRegistrations saved) override {
+    saved.on_loss = [this, task = std::move(saved.on_loss)] { reactor.post(task); };
+    loop.post([this, saved = std::move(saved)] { registry.restore(saved); });
   }
 
   void answer_paths_from(SubnetViewPtr view) override {

@@ -166,7 +166,7 @@ class Benchmark {
     const Topology topology = slows ? with_slow_links(topology_, seed) : topology_;
     // A manager that has run off into the background may make the folder again before it is killed.
     std::optional<harness::ScratchFolder> remains;
-    const harness::Orphanage orphanage;
+    const harness::Subreaper subreaper;
     const auto simulator = start_simulator(topology, events.front(), seed);
     if (!simulator) return simulator.error();
     remains.emplace((*simulator)->folder().path());

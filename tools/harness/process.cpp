@@ -153,10 +153,10 @@ double Process::peak_megabytes() const {
   return static_cast<double>(parse_unsigned(key[1], 10).value_or(0)) / 1024;
 }
 
-Orphanage::Orphanage() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+Subreaper::Subreaper() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 // One at a time, since each that dies may leave children of its own.
-Orphanage::~Orphanage() {
+Subreaper::~Subreaper() {
   const std::string children = fmt::format("/proc/self/task/{}/children", getpid());
   for (pid_t child = 0; std::ifstream{children} >> child;) {
     kill(child, SIGKILL);

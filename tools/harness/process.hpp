@@ -65,12 +65,12 @@ using ProcessPtr = std::unique_ptr<Process>;
 
 /// Adopts descendants that leave their parents, as a daemon does, and kills them when it goes.
 /// Every `Process` must have gone before it.
-class Orphanage {
+class Subreaper {
  public:
-  Orphanage();
-  Orphanage(const Orphanage&) = delete;
-  Orphanage& operator=(const Orphanage&) = delete;
-  ~Orphanage();
+  Subreaper();
+  Subreaper(const Subreaper&) = delete;
+  Subreaper& operator=(const Subreaper&) = delete;
+  ~Subreaper();
 };
 
 /// Runs a program to its end and returns what it printed. Any status but 0 is an error.

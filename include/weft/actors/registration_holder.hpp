@@ -22,7 +22,7 @@ class RegistrationHolder {
     /// The `Marks::registration_serial` that it covers.
     std::uint64_t serial = 0;
   };
-  struct Bequest {
+  struct SavedRegistrations {
     Registrations registrations;
     ClockPair clocks;
     bool is_from_this_port = false;
@@ -33,7 +33,7 @@ class RegistrationHolder {
   virtual ~RegistrationHolder() = default;
   virtual void capture(Occasion occasion, std::function<void(Capture)> done) = 0;
   /// Takes effect with the next view that has routes.
-  virtual void restore(Bequest bequest) = 0;
+  virtual void restore(SavedRegistrations saved) = 0;
   /// Until the next view, the paths that this one has are answered, and all other requests wait.
   virtual void answer_paths_from(SubnetViewPtr view) = 0;
 };

@@ -35,9 +35,9 @@ struct TreeOrders {
   /// In order.
   std::vector<std::vector<MemberChange>> changes;
   /// Switches whose tables may hold anything. No tree leads into one, so it is on no loop.
-  std::set<SwitchIndex> shunned;
+  std::set<SwitchIndex> excluded;
   /// Their blocks are to be written again.
-  bool retries_shunned = false;
+  bool retries_excluded = false;
   /// The last update's later waves were not written.
   bool was_cut_short = false;
   /// For the first update: an earlier master's backbones, so that its groups get the same trees.
@@ -59,7 +59,7 @@ class MulticastTrees {
   ~MulticastTrees();
 
   /// The blocks that take the switches from the last trees to the new ones. No packet can circle
-  /// if each wave goes out only once the switches hold the one before, shunned ones aside.
+  /// if each wave goes out only once the switches hold the one before, excluded ones aside.
   std::vector<MftWave> update(const TreeOrders& orders);
 
   const MulticastTables& tables() const;

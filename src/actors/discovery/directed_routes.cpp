@@ -17,22 +17,22 @@ bool is_a_sound_way(const DeviceActor& device) {
 }
 
 /// Finds the shortest ways back into the tree for the switches that have lost theirs.
-class Regrowth {
+class RouteSearch {
  public:
-  /// If `shuns_sick`, no new route passes a sick switch, even if it is the only way.
-  Regrowth(Inventory& inventory, const std::vector<DeviceActor*>& adrift, bool shuns_sick)
+  /// If `avoids_sick`, no new route passes a sick switch, even if it is the only way.
+  RouteSearch(Inventory& inventory, const std::vector<DeviceActor*>& detached, bool avoids_sick)
       : inventory_{inventory},
-        hops_(inventory.switch_slots(), kAnchored),
-        left_{adrift.size()},
-        shuns_sick_{shuns_sick} {
-    for (const DeviceActor* each : adrift) hops_[each->ref().index] = kAdrift;
+        hops_(inventory.switch_slots(), kAttached),
+        left_{detached.size()},
+        avoids_sick_{avoids_sick} {
+    for (const DeviceActor* each : detached) hops_[each->ref().index] = kDetached;
     // The links that cross between the two sets are found from the smaller one.
-    if (2 * adrift.size() > hops_.size()) {
+    if (2 * detached.size() > hops_.size()) {
       inventory.for_each_switch([this](DeviceActor& each) {
-        if (is_anchor(each)) offer_to_neighbours(each, each.depth() + 1);
+        if (can_be_parent(each)) offer_to_neighbours(each, each.depth() + 1);
       });
     } else {
-      for (const DeviceActor* each : adrift) ask_anchored_neighbours(*each);
+      for (const DeviceActor* each : detached) ask_attached_neighbours(*each);
     }
     for (std::size_t hops = 1; hops <= deepest_ && (left_ > 0 || hops + 1 < deepest_); ++hops) {
       for (DeviceActor* each : by_hops_[hops]) {
@@ -41,27 +41,27 @@ class Regrowth {
     }
   }
 
-  bool is_lost(NodeRef ref) const { return ref.is_switch() && hops_[ref.index] == kAdrift; }
+  bool is_lost(NodeRef ref) const { return ref.is_switch() && hops_[ref.index] == kDetached; }
 
  private:
-  static constexpr std::uint8_t kAnchored = 0;
-  static constexpr std::uint8_t kAdrift = DrPath::kMaxHops;
+  static constexpr std::uint8_t kAttached = 0;
+  static constexpr std::uint8_t kDetached = DrPath::kMaxHops;
 
-  bool is_anchor(const DeviceActor& device) const {
-    return hops_[device.ref().index] == kAnchored && (!shuns_sick_ || is_a_sound_way(device));
+  bool can_be_parent(const DeviceActor& device) const {
+    return hops_[device.ref().index] == kAttached && (!avoids_sick_ || is_a_sound_way(device));
   }
 
-  void ask_anchored_neighbours(const DeviceActor& device) {
+  void ask_attached_neighbours(const DeviceActor& device) {
     device.for_each_cabled_port([&](PortNum, const Port& port) {
-      if (!port.peer.is_switch() || hops_[port.peer.index] != kAnchored) return;
+      if (!port.peer.is_switch() || hops_[port.peer.index] != kAttached) return;
       DeviceActor& neighbour = *inventory_.find(port.peer);
-      if (is_anchor(neighbour))
+      if (can_be_parent(neighbour))
         offer(device.ref(), neighbour, port.peer_port, neighbour.depth() + 1);
     });
   }
 
   void offer_to_neighbours(DeviceActor& parent, std::size_t hops) {
-    if (shuns_sick_ && parent.sender().is_lagging()) return;
+    if (avoids_sick_ && parent.sender().is_lagging()) return;
     parent.for_each_cabled_port([&](PortNum number, const Port& port) {
       if (port.peer.is_switch()) offer(port.peer, parent, number, hops);
     });
@@ -70,7 +70,7 @@ class Regrowth {
   void offer(NodeRef ref, DeviceActor& parent, PortNum port, std::size_t hops) {
     std::uint8_t& best = hops_[ref.index];
     if (hops >= best) return;
-    if (best == kAdrift) --left_;
+    if (best == kDetached) --left_;
     best = static_cast<std::uint8_t>(hops);
     deepest_ = std::max(deepest_, hops);
     inventory_.set_parent(*by_hops_[hops].emplace_back(inventory_.find(ref)), parent, port);
@@ -82,7 +82,7 @@ class Regrowth {
   std::array<std::vector<DeviceActor*>, DrPath::kMaxHops> by_hops_;
   std::size_t left_;
   std::size_t deepest_ = 0;
-  bool shuns_sick_;
+  bool avoids_sick_;
 };
 
 }  // namespace
@@ -102,16 +102,16 @@ bool is_reached_through(const DeviceActor& device, const DeviceActor& parent, Po
 
 std::vector<DeviceActor*> mend_directed_routes(Inventory& inventory, DeviceActor& orphan) {
   if (!orphan.ref().is_switch()) return {&orphan};
-  const std::vector<DeviceActor*> adrift = switches_behind(inventory, orphan);
-  const Regrowth regrowth{inventory, adrift, false};
+  const std::vector<DeviceActor*> detached = switches_behind(inventory, orphan);
+  const RouteSearch search{inventory, detached, false};
   std::vector<DeviceActor*> lost;
-  for (DeviceActor* each : adrift) {
-    if (!regrowth.is_lost(each->ref())) continue;
+  for (DeviceActor* each : detached) {
+    if (!search.is_lost(each->ref())) continue;
     lost.push_back(each);
     each->for_each_cabled_port([&](PortNum number, const Port& port) {
       if (port.peer.is_host() && port.peer != inventory.local()->ref()) {
         lost.push_back(inventory.find(port.peer));
-      } else if (port.peer && !regrowth.is_lost(port.peer)) {
+      } else if (port.peer && !search.is_lost(port.peer)) {
         inventory.unlink(*each, number);
       }
     });
@@ -122,7 +122,7 @@ std::vector<DeviceActor*> mend_directed_routes(Inventory& inventory, DeviceActor
 void bypass_switch(Inventory& inventory, DeviceActor& sick) {
   std::vector<DeviceActor*> behind = switches_behind(inventory, sick);
   std::erase(behind, &sick);
-  const Regrowth regrowth{inventory, behind, true};
+  const RouteSearch search{inventory, behind, true};
 }
 
 void shorten_directed_route(Inventory& inventory, DeviceActor& device, PortNum port) {

@@ -17,17 +17,17 @@ bool has_m_key(const DeviceActor& device) {
 // A standby has held IsSM all along, so no manager can have become master without asking it first.
 // After a restart, one may have looked while the bit was clear.
 FabricCheck::FabricCheck(EventLoop& loop, FabricReader& fabric, const ElectionActor& election,
-                         const Recollection& recollection, Task wake)
+                         const RecoveredState& recovered, Task wake)
     : fabric_{fabric},
       election_{election},
-      recollection_{recollection},
+      recovered_{recovered},
       timer_{loop.make_timer([this, wake = std::move(wake)] {
         timer_->fire_after(kCheckTick);
         wake();
       })},
       walk_{loop, fabric.context, Purpose::kReading, std::bind_front(&FabricCheck::visit, this)},
-      needs_every_answer_{recollection.is_stored()} {
-  const Topology& stored = recollection.state->topology;
+      needs_every_answer_{recovered.is_stored()} {
+  const Topology& stored = recovered.state->topology;
   read_manager(fabric.inventory.local()->guid());
   stored.for_each_node([&](NodeRef ref, const Node& node) {
     if (ref == stored.manager || node.end_port().info.has(capability::kIsSm)) {
@@ -62,7 +62,7 @@ void FabricCheck::visit(DeviceActor& device) {
   if (each->lft().is_unread()) return;
   // A manager that ran on this very port leaves no other trace.
   const auto block = static_cast<std::uint32_t>(device.ref().index %
-                                                blocks_up_to(recollection_.state->summary.top_lid));
+                                                blocks_up_to(recovered_.state->summary.top_lid));
   const auto compare = [this, block](DeviceActor& read, const SmpReply& reply) {
     if (!reply.answered() || as_switch(&read)->lft().check_sample(block, reply.data)) return;
     samples_ = fail("{} holds another forwarding table", read.label());
@@ -87,7 +87,7 @@ void FabricCheck::advance() {
   stage_ = Stage::kWithoutHosts;
   needs_every_answer_ |= has_m_key(*local);
   // A sweep that the state missed may have given a host another LID.
-  if (needs_every_answer_ || !recollection_.tables) begin(Stage::kHosts);
+  if (needs_every_answer_ || !recovered_.tables) begin(Stage::kHosts);
 }
 
 bool FabricCheck::is_done() const {
@@ -108,7 +108,7 @@ Result<> FabricCheck::outcome() const {
       (local->ref().is_host() && local->node().end_port().info.state() != PortState::kActive)) {
     return fail("this manager's port has been down");
   }
-  const Topology& stored = recollection_.state->topology;
+  const Topology& stored = recovered_.state->topology;
   const Lid master = stored.find(stored.manager)->lid;
   Result<> outcome = samples_;
   fabric_.inventory.for_each_device([&](const DeviceActor& device) {

@@ -4,7 +4,7 @@
 
 #include "actors/election/election_actor.hpp"
 #include "actors/monitor/sliced_walk.hpp"
-#include "weft/state/recollection.hpp"
+#include "weft/state/recovered_state.hpp"
 
 namespace weft {
 
@@ -16,7 +16,7 @@ class FabricCheck {
  public:
   /// `wake` runs every millisecond, until the check is destroyed.
   FabricCheck(EventLoop& loop, FabricReader& fabric, const ElectionActor& election,
-              const Recollection& recollection, Task wake);
+              const RecoveredState& recovered, Task wake);
   ~FabricCheck() { life_.request_stop(); }
   void stop() { walk_.stop(); }
 
@@ -38,7 +38,7 @@ class FabricCheck {
 
   FabricReader& fabric_;
   const ElectionActor& election_;
-  const Recollection& recollection_;
+  const RecoveredState& recovered_;
   std::stop_source life_;
   std::unique_ptr<Timer> timer_;
   SlicedWalk walk_;

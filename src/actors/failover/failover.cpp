@@ -14,19 +14,19 @@ void say_why_not(std::string_view source, const Error& reason) {
                reason.message);
 }
 
-void restore_link_policy(const Recollection& recollection, LinkPolicy& policy) {
-  const StateSummary& summary = recollection.state->summary;
+void restore_link_policy(const RecoveredState& recovered, LinkPolicy& policy) {
+  const StateSummary& summary = recovered.state->summary;
   std::set<DrainTarget> drains;
   for (const auto& [guid, port] : summary.drains) {
     drains.insert({guid, port != kNoPort ? std::optional{port} : std::nullopt});
   }
   policy.restore_drains(std::move(drains));
   // The times of an unfit stored state may be on the clock of another machine, or another boot.
-  if (!recollection.fitness && recollection.is_stored()) return;
+  if (!recovered.fitness && recovered.is_stored()) return;
   for (const StoredFlaps& flaps : summary.flaps) {
-    policy.damping().restore(
-        flaps.link, {flaps.losses, recollection.clocks.translate(flaps.last_loss),
-                     recollection.clocks.translate(flaps.damped_until), flaps.is_new != 0});
+    policy.damping().restore(flaps.link,
+                             {flaps.losses, recovered.clocks.translate(flaps.last_loss),
+                              recovered.clocks.translate(flaps.damped_until), flaps.is_new != 0});
   }
 }
 
@@ -43,10 +43,10 @@ Failover::Failover(const Environment& environment, Colleagues colleagues, Task w
               {.on_state = std::bind_front(&Failover::on_mirrored, this),
                .on_silence = [this] { watch_.look_at_port(); }}},
       watch_{environment.loop, with_.fabric.inventory, with_.election, client_},
-      succession_{environment.loop,
-                  {with_.fabric.inventory, with_.election, with_.views, keeper_, server_, disk_,
-                   environment.journal.marks()},
-                  [this] { drop_keeper(); }},
+      step_down_{environment.loop,
+                 {with_.fabric.inventory, with_.election, with_.views, keeper_, server_, disk_,
+                  environment.journal.marks()},
+                 [this] { drop_keeper(); }},
       read_back_{environment.loop, with_.fabric},
       announcement_{environment.loop, with_.fabric.context, Purpose::kReading,
                     std::bind_front(&Failover::announce, this)},
@@ -60,7 +60,7 @@ Failover::Failover(const Environment& environment, Colleagues colleagues, Task w
     return;
   }
   with_.election.offer_mirror([this](Guid successor) {
-    if (keeper_) succession_.hand_over_to(successor);
+    if (keeper_) step_down_.hand_over_to(successor);
   });
 }
 
@@ -72,22 +72,21 @@ Marks& Failover::keep_registrations_of(RegistrationHolder& holder) {
 void Failover::load() {
   if (with_.fabric.context.options().election.observe) return;
   is_loading_ = true;
-  environment_.workers.compute(
-      [&store = environment_.journal, now = environment_.loop.now()] {
-        return recollect_from(store, now);
-      },
-      [this](Result<Recollection> found) {
-        is_loading_ = false;
-        if (!found) {
-          spdlog::warn("The stored state, with any drains and SLs, is lost: {}",
-                       found.error().message);
-        } else if (found->state) {
-          stored_ = *std::move(found);
-        } else {
-          spdlog::info("There is no stored state");
-        }
-        if (std::exchange(awaits_load_, false)) find_fabric();
-      });
+  environment_.workers.compute([&store = environment_.journal,
+                                now = environment_.loop.now()] { return recover_from(store, now); },
+                               [this](Result<RecoveredState> found) {
+                                 is_loading_ = false;
+                                 if (!found) {
+                                   spdlog::warn(
+                                       "The stored state, with any drains and SLs, is lost: {}",
+                                       found.error().message);
+                                 } else if (found->state) {
+                                   stored_ = *std::move(found);
+                                 } else {
+                                   spdlog::info("There is no stored state");
+                                 }
+                                 if (std::exchange(awaits_load_, false)) find_fabric();
+                               });
 }
 
 void Failover::find_fabric() {
@@ -100,23 +99,23 @@ void Failover::find_fabric() {
     return start_from(*std::exchange(stored_, std::nullopt));
   }
   if (mirror.state && std::exchange(tried_mirror_, mirror.heard.ours) != mirror.heard.ours) {
-    return start_from(recollect_from(mirror, environment_.loop.now()));
+    return start_from(recover_from(mirror, environment_.loop.now()));
   }
   with_.fabric.discovery.start();
 }
 
-void Failover::start_from(Recollection recollection) {
-  restore_link_policy(recollection, with_.fabric.link_policy);
-  error_drains_ = recollection.state->error_drains;
-  with_lanes_ = recollection.state->lanes.empty() ? nullptr : recollection.state;
-  if (recollection.fitness) {
+void Failover::start_from(RecoveredState recovered) {
+  restore_link_policy(recovered, with_.fabric.link_policy);
+  error_drains_ = recovered.state->error_drains;
+  with_lanes_ = recovered.state->lanes.empty() ? nullptr : recovered.state;
+  if (recovered.fitness) {
     answers_paths_ = false;
-    warm_start_.emplace(environment_, with_.fabric, with_.election, std::move(recollection),
+    warm_start_.emplace(environment_, with_.fabric, with_.election, std::move(recovered),
                         with_.books.lids(), wake_);
     return;
   }
-  say_why_not(recollection.source, recollection.fitness.error());
-  release_on_worker(environment_.workers, std::move(recollection.state));
+  say_why_not(recovered.source, recovered.fitness.error());
+  release_on_worker(environment_.workers, std::move(recovered.state));
   with_.fabric.discovery.start();
 }
 
@@ -127,7 +126,7 @@ bool Failover::knows_fabric() {
   const std::optional<Result<>> verdict = warm_start_->verdict();
   if (!verdict && warm_start_->has_sound_paths()) answer_paths_early();
   if (!verdict || *verdict) return verdict.has_value();
-  say_why_not(warm_start_->recollection().source, verdict->error());
+  say_why_not(warm_start_->recovered().source, verdict->error());
   drop_warm_start();
   with_.election.look_again();
   return false;
@@ -135,7 +134,7 @@ bool Failover::knows_fabric() {
 
 // After a restart the hosts still ask at this port. Only writing needs the election.
 void Failover::answer_paths_early() {
-  if (registrations_ == nullptr || !warm_start_->recollection().is_stored()) return;
+  if (registrations_ == nullptr || !warm_start_->recovered().is_stored()) return;
   if (std::exchange(answers_paths_, true)) return;
   const RoutesPtr& routes = warm_start_->routes();
   registrations_->answer_paths_from(std::make_shared<const SubnetView>(
@@ -163,19 +162,19 @@ void Failover::take_charge(Sweeper& sweeper) {
 }
 
 void Failover::resume(const WarmStart& start) {
-  const Recollection& recollection = start.recollection();
-  doubted_ = recollection.doubted;
+  const RecoveredState& recovered = start.recovered();
+  doubted_ = recovered.doubted;
   const auto ask_everyone = [this] {
     spdlog::warn("Some registrations could not be restored, so every host must register again");
     doubted_.set();
     announcement_.start(with_.fabric.inventory.slots());
   };
   if (registrations_ != nullptr) {
-    registrations_->restore({start.state().registrations, recollection.clocks,
-                             recollection.is_stored(), sweeper_->term().guard(ask_everyone)});
+    registrations_->restore({start.state().registrations, recovered.clocks, recovered.is_stored(),
+                             sweeper_->term().guard(ask_everyone)});
   }
   with_.books.note_assignment();
-  knows_tables_ = owes_read_back_ = static_cast<bool>(recollection.tables);
+  knows_tables_ = owes_read_back_ = static_cast<bool>(recovered.tables);
   owes_heap_ = true;
   has_read_hosts_ = start.has_read_hosts();
   if (knows_tables_) {
@@ -183,14 +182,14 @@ void Failover::resume(const WarmStart& start) {
   } else {
     // The sweeper reads the tables and adopts them, as it would with no state.
     spdlog::warn("Reading every port and forwarding table, since {}",
-                 recollection.tables.error().message);
+                 recovered.tables.error().message);
     SubnetSettings& settings = with_.fabric.settings;
     settings.manager_lid = with_.fabric.inventory.local()->node().lid;
     settings.weft_masters.push_back(settings.manager_lid);
     with_.views.publish(start.routes(), /*is_provisional=*/true);
   }
   announcement_.start(with_.fabric.inventory.slots());
-  spdlog::info("Serving from the {} state{}", recollection.source,
+  spdlog::info("Serving from the {} state{}", recovered.source,
                doubted_.none() ? "" : "; hosts that it may be behind on will register again");
 }
 
@@ -226,7 +225,7 @@ void Failover::drop_warm_start() {
   if (!warm_start_) return;
   warm_start_->stop();
   release_on_worker(environment_.workers, warm_start_->routes());
-  SubnetStatePtr state = warm_start_->recollection().state;
+  SubnetStatePtr state = warm_start_->recovered().state;
   warm_start_.reset();
   release_heap(std::move(state));
 }
@@ -307,7 +306,7 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
 
 bool Failover::is_idle() const {
   return !warm_start_ && !awaits_load_ && !owes_read_back_ && !read_back_.is_under_way() &&
-         !succession_.is_under_way();
+         !step_down_.is_under_way();
 }
 
 SubnetStatePtr Failover::mirrored_state() const {
@@ -320,8 +319,8 @@ SubnetStatePtr Failover::mirrored_state() const {
 bool Failover::has_current_mirror() const {
   const Mirror& mirror = client_.mirror();
   if (!mirror.state) return false;
-  const Recollection recollection = recollect_from(mirror, environment_.loop.now());
-  return recollection.fitness && recollection.tables;
+  const RecoveredState recovered = recover_from(mirror, environment_.loop.now());
+  return recovered.fitness && recovered.tables;
 }
 
 }  // namespace weft

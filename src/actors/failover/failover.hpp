@@ -2,7 +2,7 @@
 
 #include "actors/failover/master_watch.hpp"
 #include "actors/failover/read_back.hpp"
-#include "actors/failover/succession.hpp"
+#include "actors/failover/step_down.hpp"
 #include "actors/failover/warm_start.hpp"
 
 namespace weft {
@@ -40,7 +40,7 @@ class Failover {
   /// Call before the sweeper acts on a change, and after.
   void advance();
 
-  void stop(bool may_hand_over, Task done) { succession_.stop(may_hand_over, std::move(done)); }
+  void stop(bool may_hand_over, Task done) { step_down_.stop(may_hand_over, std::move(done)); }
   bool is_idle() const;
   std::vector<StandbyMirror> standbys() const { return server_.standbys(); }
   bool has_current_mirror() const;
@@ -50,7 +50,7 @@ class Failover {
   void on_mirror_mad(const Mad& request, const MadAddress& from);
   void on_mirrored(const SubnetState& state, std::string frames, bool is_first);
   void on_event(DeviceActor& device, const DeviceEvent& event);
-  void start_from(Recollection recollection);
+  void start_from(RecoveredState recovered);
   void resume(const WarmStart& start);
   void announce(DeviceActor& device);
   void answer_paths_early();
@@ -69,7 +69,7 @@ class Failover {
   MirrorClient client_;
   MasterWatch watch_;
   std::optional<StateKeeper> keeper_;
-  Succession succession_;
+  StepDown step_down_;
   ReadBack read_back_;
   SlicedWalk announcement_;
   std::unique_ptr<Timer> heap_timer_;
@@ -78,7 +78,7 @@ class Failover {
   bool is_loading_ = false;
   bool awaits_load_ = false;
   /// What the disk held, until a term has tried it.
-  std::optional<Recollection> stored_;
+  std::optional<RecoveredState> stored_;
   /// A mirror is tried once, unless the master has been heard since.
   TimePoint tried_mirror_;
   /// The last state with SLs, for a master that must read the fabric afresh.

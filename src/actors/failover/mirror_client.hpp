@@ -3,7 +3,7 @@
 #include "actors/device/device_context.hpp"
 #include "weft/reactor/workers.hpp"
 #include "weft/state/journal_streams.hpp"
-#include "weft/state/recollection.hpp"
+#include "weft/state/recovered_state.hpp"
 
 namespace weft {
 

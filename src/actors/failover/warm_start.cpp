@@ -7,13 +7,13 @@
 namespace weft {
 
 WarmStart::WarmStart(const Environment& environment, FabricReader& fabric,
-                     const ElectionActor& election, Recollection recollection,
+                     const ElectionActor& election, RecoveredState recovered,
                      std::shared_ptr<const LidBook> lids, Task wake)
     : loop_{environment.loop},
       workers_{environment.workers},
       fabric_{fabric},
       election_{election},
-      recollection_{std::move(recollection)},
+      recovered_{std::move(recovered)},
       wake_{std::move(wake)},
       fill_timer_{loop_.make_timer([this] { fill_some(); })} {
   const Term life{life_.get_token()};
@@ -21,7 +21,7 @@ WarmStart::WarmStart(const Environment& environment, FabricReader& fabric,
   actors_[1].resize(state().topology.hosts.size());
   fabric_.discovery.start_from_memory(life.guard(std::bind_front(&WarmStart::on_local_port, this)));
   workers_.compute(
-      [state = recollection_.state, lids = std::move(lids), options = fabric.settings.options] {
+      [state = recovered_.state, lids = std::move(lids), options = fabric.settings.options] {
         return check_premises(*state, *lids, *options);
       },
       life.guard([this](const Result<>& outcome) {
@@ -41,7 +41,7 @@ void WarmStart::on_local_port(const NodeInfo& info, SecretKey key) {
   topology.for_each_node([&](NodeRef ref, const Node& node) {
     if (node.port_guid() == info.get(NodeInfo::kPortGuid)) local = ref;
   });
-  if (!local || (recollection_.is_stored() && local != topology.manager)) {
+  if (!local || (recovered_.is_stored() && local != topology.manager)) {
     return refuse(fail("it is another port's or another subnet's"));
   }
   add(local, key, nullptr, {});
@@ -55,7 +55,7 @@ DeviceActor& WarmStart::add(NodeRef stored, SecretKey key, DeviceActor* parent,
   DeviceActor& device =
       inventory.add(fabric_.context, node.info, key, parent, parent_port, /*recalled=*/&node);
   if (node.lid != kNoLid) inventory.set_lid(node.port_guid(), node.lid, node.lmc);
-  if (SwitchActor* each = as_switch(&device); each != nullptr && recollection_.tables) {
+  if (SwitchActor* each = as_switch(&device); each != nullptr && recovered_.tables) {
     each->recall_table(state().lfts[stored.index], state().summary.top_lid);
   } else if (each != nullptr) {
     // The keys that its ports enforce are as little known as its routes.
@@ -129,7 +129,7 @@ void WarmStart::start_check() {
   fabric_.agenda.dismiss();  // forgetting the last inventory is no loss to repair
   graph_ = fabric_.inventory.graph_revision();
   workers_.compute(
-      [state = recollection_.state, topology = fabric_.snapshots.take(), slots = switch_slots(),
+      [state = recovered_.state, topology = fabric_.snapshots.take(), slots = switch_slots(),
        options = fabric_.settings.options,
        context = PassContext{&workers_, life_.get_token()}]() -> Result<RoutesPtr> {
         const Result<Routes> routes =
@@ -143,7 +143,7 @@ void WarmStart::start_check() {
         routes_ = *routes;
         wake_();
       }));
-  check_.emplace(loop_, fabric_, election_, recollection_, wake_);
+  check_.emplace(loop_, fabric_, election_, recovered_, wake_);
 }
 
 std::optional<Result<>> WarmStart::verdict() {

@@ -13,7 +13,7 @@ class WarmStart {
  public:
   /// `wake` runs when `verdict` may have something new to say.
   WarmStart(const Environment& environment, FabricReader& fabric, const ElectionActor& election,
-            Recollection recollection, std::shared_ptr<const LidBook> lids, Task wake);
+            RecoveredState recovered, std::shared_ptr<const LidBook> lids, Task wake);
   ~WarmStart() { life_.request_stop(); }
   void stop() {
     if (check_) check_->stop();
@@ -25,8 +25,8 @@ class WarmStart {
   bool has_sound_paths() const { return has_sound_paths_; }
   bool has_read_hosts() const { return check_->reads_hosts(); }
 
-  const Recollection& recollection() const { return recollection_; }
-  const SubnetState& state() const { return *recollection_.state; }
+  const RecoveredState& recovered() const { return recovered_; }
+  const SubnetState& state() const { return *recovered_.state; }
   /// Once the paths are sound: the routes, and the graph revision that they are for.
   const RoutesPtr& routes() const { return routes_; }
   std::uint64_t graph() const { return graph_; }
@@ -46,7 +46,7 @@ class WarmStart {
   Workers& workers_;
   FabricReader& fabric_;
   const ElectionActor& election_;
-  Recollection recollection_;
+  RecoveredState recovered_;
   Task wake_;
   std::stop_source life_;
   std::unique_ptr<Timer> fill_timer_;

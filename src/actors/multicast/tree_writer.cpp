@@ -60,7 +60,7 @@ TreeWriter::TreeWriter(EventLoop& loop, Workers& workers, BlockWriter& writer,
       writer_{writer},
       on_report_{std::move(on_report)},
       retries_{loop, [this] {
-                 term_->is_due = term_->orders.retries_shunned = true;
+                 term_->is_due = term_->orders.retries_excluded = true;
                  start_update();
                }} {}
 
@@ -76,7 +76,7 @@ void TreeWriter::follow(const SubnetViewPtr& view, std::vector<MemberChange> cha
     // These may be the last to hold an earlier fabric.
     release_on_worker(workers_, std::make_shared<const SubnetView>(SubnetView{
                                     std::move(orders.topology), std::move(orders.routes)}));
-    orders.retries_shunned = true;
+    orders.retries_excluded = true;
   }
   orders.topology = view->topology;
   orders.routes = view->routes;
@@ -100,13 +100,13 @@ void TreeWriter::start_update() {
   term.is_updating = true;
   TreeOrders& next = term.orders;
   // No tree leads to a switch that is away, and it is written afresh when it returns.
-  std::erase_if(next.shunned, [&next](SwitchIndex index) {
+  std::erase_if(next.excluded, [&next](SwitchIndex index) {
     return next.topology->find(NodeRef::to_switch(index)) == nullptr;
   });
   auto changes = std::exchange(next.changes, {});
   const auto orders = std::make_shared<TreeOrders>(next);
   orders->changes = std::move(changes);
-  next.retries_shunned = next.was_cut_short = false;
+  next.retries_excluded = next.was_cut_short = false;
   next.recalled = nullptr;
   workers_.compute(
       [trees = term.trees, orders, last = std::move(term.update)]() mutable {
@@ -119,11 +119,11 @@ void TreeWriter::start_update() {
         if (update.may_be_in_place) {
           update.waves.insert(update.waves.begin(), all_blocks_of(trees->tables()));
         }
-        if (!taken.shunned.empty()) {
+        if (!taken.excluded.empty()) {
           update.report.problems.push_back(fmt::format(
               "{} switches, the first being {}, do not take their multicast tables, so no tree "
               "leads to them",
-              taken.shunned.size(), taken.topology->switches[*taken.shunned.begin()]->label()));
+              taken.excluded.size(), taken.topology->switches[*taken.excluded.begin()]->label()));
         }
         return std::make_shared<const Update>(std::move(update));
       },
@@ -164,11 +164,11 @@ void TreeWriter::check_some(std::size_t wave, std::size_t first) {
     const SwitchIndex index = blocks[at].first.switch_index;
     while (at < blocks.size() && blocks[at].first.switch_index == index) ++at;
     if (writer_.holds_blocks(NodeRef::to_switch(index), AttributeId::kMulticastForwardingTable)) {
-      term.is_due |= term.orders.shunned.erase(index) != 0;
+      term.is_due |= term.orders.excluded.erase(index) != 0;
     } else if (term.update->only_reads(wave)) {
       return write_some(wave + 1, 0);
     } else {
-      term.has_failed |= term.orders.shunned.insert(index).second;
+      term.has_failed |= term.orders.excluded.insert(index).second;
     }
   }
   if (at < blocks.size()) return loop_.post(in_term([this, wave, at] { check_some(wave, at); }));
@@ -182,7 +182,7 @@ void TreeWriter::check_some(std::size_t wave, std::size_t first) {
 void TreeWriter::finish_update() {
   Term& term = *term_;
   term.is_updating = false;
-  term.orders.shunned.empty() ? retries_.reset() : retries_.schedule();
+  term.orders.excluded.empty() ? retries_.reset() : retries_.schedule();
   start_update();
 }
 

@@ -77,7 +77,7 @@ void LinkBouncer::review() {
       },
       term_.guard([this, options](const Review& outcome) {
         is_reviewing_ = false;
-        if (std::exchange(tried_options_, options) != options) stubborn_.clear();
+        if (std::exchange(tried_options_, options) != options) given_up_.clear();
         take_review(outcome);
         if (topology_ && batch_.empty()) review();
         wake_();
@@ -90,10 +90,10 @@ void LinkBouncer::take_review(const Review& review) {
   if (std::exchange(waiting_, review.waiting) < review.waiting) {
     spdlog::info("{} Active links keep their lanes, MTU or rate until they next come up", waiting_);
   }
-  std::erase_if(stubborn_,
+  std::erase_if(given_up_,
                 [&](PortRef link) { return !std::ranges::binary_search(review.to_bounce, link); });
   for (const PortRef& link : review.to_bounce) {
-    if (!stubborn_.contains(link)) queue_.push_back(link);
+    if (!given_up_.contains(link)) queue_.push_back(link);
   }
   if (!queue_.empty()) {
     spdlog::warn("{} links cannot keep their settings, and are bounced {} at a time", queue_.size(),
@@ -185,13 +185,13 @@ void LinkBouncer::check_batch() {
   if (!is_back && !is_overdue) return timer_->fire_after(kBouncePollPeriod);
   timer_->cancel();
   for (const PortRef& link : std::exchange(batch_, {})) {
-    stubborn_.insert(link);
+    given_up_.insert(link);
     release(link);
   }
   if (!is_back && !queue_.empty()) {
     spdlog::error("A bounced link is not back after {} s, so {} others are left as they are",
                   kLongestBounce.count(), queue_.size());
-    stubborn_.insert(queue_.begin(), queue_.end());
+    given_up_.insert(queue_.begin(), queue_.end());
     queue_.clear();
   }
   start_batch();

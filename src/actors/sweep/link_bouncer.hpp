@@ -54,7 +54,7 @@ class LinkBouncer {
   /// When the batch was bounced; until then it is being drained.
   std::optional<TimePoint> bounced_at_;
   /// A bounce did these no good, and another would not.
-  std::set<PortRef> stubborn_;
+  std::set<PortRef> given_up_;
 };
 
 }  // namespace weft

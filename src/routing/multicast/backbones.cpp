@@ -43,10 +43,10 @@ void Backbones::need(SwitchIndex index, LinkCapacity capacity) {
   }
 }
 
-bool Backbones::follow(const RoutesPtr& routes, const std::set<SwitchIndex>& shunned) {
+bool Backbones::follow(const RoutesPtr& routes, const std::set<SwitchIndex>& excluded) {
   const RoutesPtr before = std::exchange(routes_, routes);
   bool in_doubt = std::exchange(needs_have_grown_, false) || !before;
-  in_doubt |= std::exchange(shunned_, shunned) != shunned;
+  in_doubt |= std::exchange(excluded_, excluded) != excluded;
   if (!in_doubt && before == routes) return false;
   survey_.reset();
   in_doubt = in_doubt || !have_same_switch_links(*before->topology, *routes->topology) ||
@@ -123,7 +123,7 @@ std::uint8_t Backbones::flaw_of(SwitchIndex index, PortNum number) const {
   constexpr std::uint8_t kUseless = 0xFF;
   const Node& node = *routes_->topology->switches[index];
   const Port& port = node.port(number);
-  if (shunned_.contains(index) || shunned_.contains(port.peer.index)) return kUseless;
+  if (excluded_.contains(index) || excluded_.contains(port.peer.index)) return kUseless;
   const LinkCapacity link = LinkCapacity::at(*routes_->topology, node, port);
   return static_cast<std::uint8_t>(
       std::count_if(needed_capacities_.begin(), needed_capacities_.end(),

@@ -22,7 +22,7 @@ class Backbones {
   /// that carry this much.
   void need(SwitchIndex index, LinkCapacity capacity);
   /// Returns false, having done next to nothing, if all are good as they are.
-  bool follow(const RoutesPtr& routes, const std::set<SwitchIndex>& shunned);
+  bool follow(const RoutesPtr& routes, const std::set<SwitchIndex>& excluded);
 
   const Backbone& for_group(Lid mlid, std::uint8_t lane);
 
@@ -67,7 +67,7 @@ class Backbones {
   void replace(Backbone& backbone, Backbone grown);
 
   RoutesPtr routes_;
-  std::set<SwitchIndex> shunned_;
+  std::set<SwitchIndex> excluded_;
   std::set<SwitchIndex> needed_switches_;
   std::set<LinkCapacity> needed_capacities_;
   bool needs_have_grown_ = false;

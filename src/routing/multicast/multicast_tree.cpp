@@ -39,7 +39,7 @@ class MulticastTrees::Forest {
       for (const MemberChange& change : changes) apply(change);
     }
     const bool lanes_changed = follow_lanes(orders);
-    if (backbones_.follow(orders.routes, orders.shunned) || all_are_stale || lanes_changed) {
+    if (backbones_.follow(orders.routes, orders.excluded) || all_are_stale || lanes_changed) {
       for (auto& [mlid, tree] : trees_) {
         const Backbone* backbone = backbone_of(mlid, tree);
         if (all_are_stale || (backbone != nullptr && backbone->revision != tree.revision)) {
@@ -120,14 +120,14 @@ class MulticastTrees::Forest {
       }
     }
     const MftEditor::Turnover turnover = editor_.begin(orders.topology);
-    for (const SwitchIndex index : orders.shunned) {
-      if (orders.retries_shunned) editor_.write_again(index);
+    for (const SwitchIndex index : orders.excluded) {
+      if (orders.retries_excluded) editor_.write_again(index);
     }
     if (!turnover.arrived.empty()) {
       for (auto& [mlid, tree] : trees_) refill(mlid, tree, turnover);
     }
-    const bool shunned_changed = std::exchange(shunned_, orders.shunned) != orders.shunned;
-    return turnover.any || shunned_changed || orders.was_cut_short;
+    const bool excluded_changed = std::exchange(excluded_, orders.excluded) != orders.excluded;
+    return turnover.any || excluded_changed || orders.was_cut_short;
   }
 
   void refill(Lid mlid, Tree& tree, const MftEditor::Turnover& turnover) {
@@ -217,7 +217,7 @@ class MulticastTrees::Forest {
 
   // The routes may still cross a switch that has just left.
   bool is_usable(SwitchIndex index) const {
-    return editor_.is_present(index) && !shunned_.contains(index);
+    return editor_.is_present(index) && !excluded_.contains(index);
   }
 
   std::vector<TreeLink> links_joining(Lid mlid, const Tree& tree, const Backbone& backbone) {
@@ -276,7 +276,7 @@ class MulticastTrees::Forest {
   RoutesPtr routes_;
   std::shared_ptr<const Options> options_;
   SlToVlTable lanes_;
-  std::set<SwitchIndex> shunned_;
+  std::set<SwitchIndex> excluded_;
 
   std::set<Lid> unsafe_;
   std::set<Lid> oversized_;

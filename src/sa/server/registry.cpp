@@ -82,22 +82,22 @@ void Registry::follow(const SubnetViewPtr& view) {
   if (!directory_->departures().empty() || !directory_->arrivals().empty()) captured_.reset();
   if (!was_silent) return;
   is_frozen_ = false;
-  if (bequest_) take_bequest();
+  if (saved_) restore_saved();
   aliases_.write_all(*directory_);
 }
 
-void Registry::restore(RegistrationHolder::Bequest bequest) {
+void Registry::restore(RegistrationHolder::SavedRegistrations saved) {
   forget_registrations();
-  multicast_.restore(bequest.registrations, bequest.on_loss);
-  bequest_ = std::move(bequest);
+  multicast_.restore(saved.registrations, saved.on_loss);
+  saved_ = std::move(saved);
 }
 
-void Registry::take_bequest() {
-  const RegistrationHolder::Bequest bequest = *std::exchange(bequest_, std::nullopt);
+void Registry::restore_saved() {
+  const RegistrationHolder::SavedRegistrations saved = *std::exchange(saved_, std::nullopt);
   reporter_.clear();  // the ports are no news to subscribers who knew them before
-  aliases_.restore(bequest.registrations, *directory_);
-  subscriptions_.restore(bequest.registrations, *directory_, bequest.is_from_this_port);
-  if (!services_.restore(bequest.registrations, bequest.clocks)) bequest.on_loss();
+  aliases_.restore(saved.registrations, *directory_);
+  subscriptions_.restore(saved.registrations, *directory_, saved.is_from_this_port);
+  if (!services_.restore(saved.registrations, saved.clocks)) saved.on_loss();
 }
 
 RegistrationHolder::Capture Registry::capture(RegistrationHolder::Occasion occasion) {

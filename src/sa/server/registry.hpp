@@ -43,11 +43,11 @@ class Registry {
   /// From now on, each change is marked before it is answered.
   void mark_changes_in(Marks& marks) { marks_ = &marks; }
   RegistrationHolder::Capture capture(RegistrationHolder::Occasion occasion);
-  void restore(RegistrationHolder::Bequest bequest);
+  void restore(RegistrationHolder::SavedRegistrations saved);
 
  private:
   void follow(const SubnetViewPtr& view);
-  void take_bequest();
+  void restore_saved();
   void forget_registrations();
   void look_up(Exchange& exchange);
   void change(Exchange& exchange);
@@ -67,7 +67,7 @@ class Registry {
   Reporter reporter_;
 
   Marks* marks_ = nullptr;
-  std::optional<RegistrationHolder::Bequest> bequest_;
+  std::optional<RegistrationHolder::SavedRegistrations> saved_;
   /// All but the groups, in stored form. Nothing if they have changed since.
   std::optional<Registrations> captured_;
   /// The final capture has been made.

@@ -18,7 +18,7 @@ struct TreeReport {
 };
 
 /// Has a worker update the trees, and writes the result wave by wave. Whatever arrives meanwhile
-/// makes the next update. A switch that does not take its blocks is shunned until it does.
+/// makes the next update. A switch that does not take its blocks is excluded until it does.
 /// Reactor thread only.
 class TreeWriter {
  public:

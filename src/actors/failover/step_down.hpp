@@ -7,7 +7,7 @@ namespace weft {
 /// Ends a mastership in good order, when the manager stops or a stronger one has appeared: it lets
 /// the sweep finish, writes the final state, and hands over once the successor has that. Every wait
 /// is bounded, and the master works on through the first.
-class Succession {
+class StepDown {
  public:
   struct Colleagues {
     const Inventory& inventory;
@@ -20,7 +20,7 @@ class Succession {
   };
 
   /// `on_end` runs when the final state is no longer needed.
-  Succession(EventLoop& loop, Colleagues colleagues, Task on_end);
+  StepDown(EventLoop& loop, Colleagues colleagues, Task on_end);
 
   void hand_over_to(Guid successor);
   /// `done` runs when the process may end.

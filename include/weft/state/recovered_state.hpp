@@ -23,7 +23,7 @@ struct Mirror {
 inline constexpr std::chrono::seconds kOldestMirror{2};
 
 /// A state from the disk or the mirror, and how far it can be believed.
-struct Recollection {
+struct RecoveredState {
   SubnetStatePtr state;
   /// "stored" or "mirrored".
   std::string_view source;
@@ -39,8 +39,8 @@ struct Recollection {
 };
 
 /// Blocks. The state is null if there is none.
-Result<Recollection> recollect_from(JournalStore& store, TimePoint now);
-Recollection recollect_from(const Mirror& mirror, TimePoint now);
+Result<RecoveredState> recover_from(JournalStore& store, TimePoint now);
+RecoveredState recover_from(const Mirror& mirror, TimePoint now);
 
 /// Whether it was made with these LIDs and options. It takes a while.
 Result<> check_premises(const SubnetState& state, const LidBook& lids, const Options& options);

@@ -1,9 +1,9 @@
-#include "actors/failover/succession.hpp"
+#include "actors/failover/step_down.hpp"
 
 namespace weft {
 namespace {
 
-constexpr std::chrono::milliseconds kSuccessionTick{2};
+constexpr std::chrono::milliseconds kStepDownTick{2};
 constexpr std::chrono::seconds kLongestWaitForMirror{10};
 // A standby that has not asked for the mirror by then cannot reach it.
 constexpr std::chrono::seconds kLongestWaitForFirstPoll{1};
@@ -16,25 +16,25 @@ constexpr std::chrono::microseconds kLingerPerPort{30};
 
 }  // namespace
 
-Succession::Succession(EventLoop& loop, Colleagues colleagues, Task on_end)
+StepDown::StepDown(EventLoop& loop, Colleagues colleagues, Task on_end)
     : loop_{loop}, with_{colleagues}, on_end_{std::move(on_end)}, timer_{loop.make_timer([this] {
         on_tick();
       })} {}
 
-void Succession::enter(Stage stage, Duration longest) {
+void StepDown::enter(Stage stage, Duration longest) {
   stage_ = stage;
   since_ = loop_.now();
   deadline_ = since_ + longest;
   timer_->fire_after({});
 }
 
-void Succession::hand_over_to(Guid successor) {
+void StepDown::hand_over_to(Guid successor) {
   if (is_under_way()) return;
   successor_ = successor;
   enter(Stage::kSettling, kLongestWaitForMirror);
 }
 
-void Succession::stop(bool may_hand_over, Task done) {
+void StepDown::stop(bool may_hand_over, Task done) {
   on_stopped_ = std::move(done);
   if (stage_ > Stage::kSettling) return;
   std::vector<Guid> standbys;
@@ -43,12 +43,12 @@ void Succession::stop(bool may_hand_over, Task done) {
   enter(Stage::kSettling, kLongestWaitToStop);
 }
 
-bool Succession::successor_is_current() const {
+bool StepDown::successor_is_current() const {
   const auto mirror = with_.server.standby(*successor_);
   return mirror && mirror->is_current;
 }
 
-bool Succession::has_been_redirected() const {
+bool StepDown::has_been_redirected() const {
   DeviceActor* local = with_.inventory.local();
   if (local == nullptr) return true;
   local->read_port(local->own_port(), Purpose::kAside);
@@ -56,14 +56,14 @@ bool Succession::has_been_redirected() const {
   return port.get(PortInfo::kMasterSmLid) != port.get(PortInfo::kLid);
 }
 
-bool Succession::is_ready_to_close() const {
+bool StepDown::is_ready_to_close() const {
   if (!with_.keeper->is_current()) return false;
   return !successor_ || successor_is_current() ||
          (!with_.server.standby(*successor_) && since_ + kLongestWaitForFirstPoll < loop_.now());
 }
 
-void Succession::on_tick() {
-  timer_->fire_after(kSuccessionTick);
+void StepDown::on_tick() {
+  timer_->fire_after(kStepDownTick);
   const bool is_late = loop_.now() >= deadline_;
   if (successor_ && stage_ == Stage::kSettling &&
       !with_.election.strongest_standby({*successor_})) {
@@ -93,7 +93,7 @@ void Succession::on_tick() {
   }
 }
 
-void Succession::close() {
+void StepDown::close() {
   with_.keeper->close();
   // Hosts that still ask here are answered from the last view, until the successor redirects them.
   if (on_stopped_) with_.views.hold();
@@ -101,12 +101,12 @@ void Succession::close() {
   enter(Stage::kClosing, kLongestClosing);
 }
 
-void Succession::hand_over() {
+void StepDown::hand_over() {
   if (!successor_ || !with_.election.send_handover() || !on_stopped_) return finish();
   enter(Stage::kAwaitingSuccessor, kLongestWaitForSuccessor);
 }
 
-void Succession::finish() {
+void StepDown::finish() {
   timer_->cancel();
   stage_ = Stage::kNone;
   if (with_.keeper && with_.keeper->is_closed()) {

@@ -1,4 +1,4 @@
-#include "weft/state/recollection.hpp"
+#include "weft/state/recovered_state.hpp"
 
 namespace weft {
 namespace {
@@ -14,7 +14,7 @@ Result<> check_progress(const StateSummary& summary, std::uint64_t serial) {
 }
 
 // A sweep that the state missed may have changed SLs, which cannot be read from the fabric.
-Result<> check_fitness(const Recollection& found, std::uint64_t term) {
+Result<> check_fitness(const RecoveredState& found, std::uint64_t term) {
   const SubnetState& state = *found.state;
   if (state.summary.term != term) return fail("it is not the last master's");
   const Engine engine = state.summary.engine;
@@ -25,16 +25,16 @@ Result<> check_fitness(const Recollection& found, std::uint64_t term) {
 
 }  // namespace
 
-Result<Recollection> recollect_from(JournalStore& store, TimePoint now) {
+Result<RecoveredState> recover_from(JournalStore& store, TimePoint now) {
   const Result<std::string> file = store.read_journal();
   if (!file) return file.error();
-  if (file->empty()) return Recollection{};
+  if (file->empty()) return RecoveredState{};
   const Result<SubnetStatePtr> state = read_journal(*file);
   if (!state) return state.error();
   const StateSummary& summary = (*state)->summary;
   const Marks& marks = store.marks();
   const bool is_final = summary.is_final != 0 && (marks.term == 0 || marks.term == summary.term);
-  Recollection found{.state = *state, .source = "stored", .clocks = {stored_time(now), now}};
+  RecoveredState found{.state = *state, .source = "stored", .clocks = {stored_time(now), now}};
   found.tables =
       check_progress(summary, is_final ? summary.fabric_serial : marks.fabric_serial.load());
   found.fitness = check_fitness(found, is_final ? summary.term : marks.term.load());
@@ -50,9 +50,9 @@ Result<Recollection> recollect_from(JournalStore& store, TimePoint now) {
   return found;
 }
 
-Recollection recollect_from(const Mirror& mirror, TimePoint now) {
+RecoveredState recover_from(const Mirror& mirror, TimePoint now) {
   const StateSummary& summary = mirror.state->summary;
-  Recollection found{.state = mirror.state, .source = "mirrored", .clocks = mirror.heard};
+  RecoveredState found{.state = mirror.state, .source = "mirrored", .clocks = mirror.heard};
   found.tables = check_progress(summary, mirror.fabric_serial);
   if (found.tables && mirror.is_in_doubt) found.tables = fail("{}", kUnheard);
   found.fitness = check_fitness(found, mirror.term);
