@@ -167,6 +167,19 @@ void LinkLoads::follow(const Network& network, const std::vector<Lft>& lfts) {
       [&](SwitchIndex at) { return now->senders[at] - was.senders[at]; }, stays, pairs_);
 }
 
+bool LinkLoads::merge(const LinkLoads& before, const LinkLoads& other,
+                      std::span<const float> slowness, float limit) {
+  std::int32_t crowded = 0;
+  for (std::size_t exit = 0; exit < pairs_.size(); ++exit) {
+    const std::int32_t gain = other.pairs_[exit] - before.pairs_[exit];
+    const std::int32_t lesser_gain = std::min(gain, pairs_[exit] - before.pairs_[exit]);
+    pairs_[exit] += gain;
+    crowded |=
+        static_cast<float>(pairs_[exit]) * slowness[exit] > limit ? std::max(lesser_gain, 0) : 0;
+  }
+  return crowded == 0;
+}
+
 float LinkLoads::peak(std::span<const float> slowness) const {
   // Integers, since a maximum of floats is not vectorised; positive floats sort as their bits do.
   std::int32_t most = 0;

@@ -24,6 +24,11 @@ class LinkLoads {
   /// Catches up with the hosts and switches that came or went, at a cost that follows their number.
   void follow(const Network& network, const std::vector<Lft>& lfts);
 
+  /// Adds what `other`, another copy of `before`, has gained and lost. False if a link on which
+  /// both have gained then has more strain than `limit`.
+  bool merge(const LinkLoads& before, const LinkLoads& other, std::span<const float> slowness,
+             float limit);
+
   std::int32_t operator[](Exit exit) const { return pairs_[exit]; }
   std::int32_t& operator[](Exit exit) { return pairs_[exit]; }
   const std::vector<std::int32_t>& pairs() const { return pairs_; }

@@ -130,7 +130,7 @@ class Adoption {
       }
       layer.count_loads(network_);
       const RepairRules rules{.tolerated_strain = layer.fair_peak};
-      if (!layer.repair(network_, rules, std::move(holes_), context_.stop)) return false;
+      if (!layer.repair(network_, rules, std::move(holes_), context_)) return false;
       routes_.lfts = std::move(layer.routes.lfts);
       routes_.order = layer.routes.order;
       verdict_ = verify(routes_, *context_.parallel);

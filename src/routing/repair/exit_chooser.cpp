@@ -32,6 +32,25 @@ std::optional<std::uint8_t> ExitChooser::choose(SwitchIndex at) {
   return chosen != nullptr ? std::optional{chosen->port} : std::nullopt;
 }
 
+std::optional<std::uint8_t> ExitChooser::choose_among_few(SwitchIndex at, std::uint32_t depth) {
+  constexpr std::size_t kFew = 3;
+  const LidTree::Site& one = tree_.opened(at);
+  const std::span<const std::uint8_t> ports =
+      tree_.entrances().ports_going(at, tree_.entrances().climbs(at, one.port));
+  std::optional<Candidate> best;
+  for (std::size_t tried = 0, weighed = 0; tried < ports.size() && weighed < kFew; ++tried) {
+    Candidate way{.port = ports[ports_tried_++ % ports.size()]};
+    const SwitchIndex neighbour = tree_.network().next(at, way.port);
+    if (neighbour == kNobody || tree_.is_loose(neighbour) ||
+        tree_.depth_through(at, neighbour) != depth)
+      continue;
+    ++weighed;
+    weigh(at, way, one.carried, best ? best->busiest : rules_.tolerated_strain);
+    if (way.busiest <= rules_.tolerated_strain && (!best || way < *best)) best = way;
+  }
+  return best ? std::optional{best->port} : std::nullopt;
+}
+
 void ExitChooser::weigh(SwitchIndex at, Candidate& candidate, std::int32_t pairs,
                         float limit) const {
   // Routes to one host do not slow each other, so those to a new one gather on a trunk if it has

@@ -30,6 +30,11 @@ class ExitChooser {
   /// The best of them that closes no credit loop. The switch's traffic must be off its old path.
   std::optional<std::uint8_t> choose(SwitchIndex at);
 
+  /// For a LID that very many switches must find a new way to. Each adds so little that the best of
+  /// a few ports, taken in turn, spreads them as well as the best of all. Nothing if those give
+  /// another depth or too much strain.
+  std::optional<std::uint8_t> choose_among_few(SwitchIndex at, std::uint32_t depth);
+
   /// Judges a path with `pairs` more on it. Stops at the first link with more strain than `limit`.
   void weigh(SwitchIndex at, Candidate& candidate, std::int32_t pairs, float limit) const;
 
@@ -46,6 +51,7 @@ class ExitChooser {
   LidTree& tree_;
   const RepairRules& rules_;
   bool has_loose_neighbour_ = false;
+  std::size_t ports_tried_ = 0;
   std::vector<Candidate> candidates_;
   std::vector<Exit> path_;
 };

@@ -59,7 +59,7 @@ bool put_to_use(const Network& whole, std::span<const SwitchPort> added, const R
   if (added.empty()) return true;
   std::vector<Suspect> suspects;
   suspect_long_ways(whole, baseline.routes.lfts, added, suspects);
-  if (!baseline.repair(whole, rules, std::move(suspects), stop)) return false;
+  if (!baseline.repair(whole, rules, std::move(suspects), {.stop = stop})) return false;
   constexpr std::int64_t kPatienceForEachLink = 400'000;
   std::vector<Exit> exits;
   for (const auto& [at, port] : added) exits.push_back(whole.cabling->exit(at, port));
@@ -124,7 +124,7 @@ bool extend_baseline(RepairState& state, const Network& earlier, const LinkChang
   if (find_engine(baseline.routes.engine)->promises_no_credit_loop == LoopFree::kNone) {
     rules.strategy.last_resort = Strategy::LastResort::kRiskCreditLoop;
   }
-  if (!baseline.repair(whole, rules, std::move(suspects), stop)) return false;
+  if (!baseline.repair(whole, rules, std::move(suspects), {.stop = stop})) return false;
   if (baseline.routes.order &&
       !put_to_use(whole, links_to_fill(whole, state, links), rules, baseline, stop))
     return false;

@@ -1,16 +1,21 @@
 #pragma once
 
+#include <bitset>
+#include <map>
 #include <memory>
-#include <stop_token>
 #include <vector>
 
 #include "routing/balance/leveller.hpp"
 #include "routing/repair/lid_tree.hpp"
 #include "routing/repair/repair_rules.hpp"
 #include "routing/repair/suspects.hpp"
+#include "weft/routing/pass.hpp"
 #include "weft/routing/verifier.hpp"
 
 namespace weft::repair {
+
+/// By switch at a break: the blocks whose broken entries carried traffic between hosts.
+using LoadedBlocks = std::map<SwitchIndex, std::bitset<kMaxLftBlocks>>;
 
 /// One set of tables, and what repair knows about it.
 struct Layer {
@@ -30,7 +35,7 @@ struct Layer {
   /// With `hardest`, those LIDs go first, and it also fails at the first that it cannot repair,
   /// which moves to their front.
   bool repair(const Network& network, RepairRules rules, std::vector<Suspect> suspects,
-              const std::stop_token& stop, std::vector<Lid>* hardest = nullptr);
+              const PassContext& context, std::vector<Lid>* hardest = nullptr);
 
   /// Calls `work(Leveller&)`. The tables must have an order and counted loads.
   template <class Work>
@@ -57,6 +62,9 @@ struct Layer {
   float fair_peak = 0;
   /// Of the last repair. They only say which writes are worth sending first.
   LoadedBlocks loaded_blocks;
+
+ private:
+  void take_changes(std::span<const ChangedEntry> changes);
 };
 
 Guarantees guarantees_of(const Verdict& verdict);

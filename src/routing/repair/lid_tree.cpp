@@ -4,7 +4,7 @@
 
 namespace weft::repair {
 
-LidTree::LidTree(const Network& network, Routes& routes, LinkLoads& loads, bool obeyed_order)
+LidTree::LidTree(const Network& network, const Routes& routes, LinkLoads& loads, bool obeyed_order)
     : network_{network},
       cabling_{*network.cabling},
       slowness_{network.slowness()},
@@ -125,13 +125,12 @@ void LidTree::patch(SwitchIndex at, std::uint8_t port) {
   attach(at, port);
 }
 
-void LidTree::commit(LoadedBlocks& loaded) {
+void LidTree::list_changes(std::vector<ChangedEntry>& changes) const {
   for (const SwitchIndex at : loosened_) {
-    if (sites_[at].port == sites_[at].old_port) continue;
-    routes_.lfts[at].set_port(lid_, PortNum{sites_[at].port});
-    entries_.forget(at);
-    if (sites_[at].carried != 0 && network_.next(at, sites_[at].old_port) == kNobody)
-      loaded[at].set(lid_.value() / kLidsPerBlock);
+    const Site& one = sites_[at];
+    if (one.port == one.old_port) continue;
+    changes.push_back({at, lid_, PortNum{one.port},
+                       one.carried != 0 && network_.next(at, one.old_port) == kNobody});
   }
 }
 

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <bitset>
 #include <cstdint>
-#include <map>
 #include <vector>
 
 #include "routing/balance/link_loads.hpp"
@@ -14,8 +12,14 @@ namespace weft::repair {
 
 inline constexpr std::uint32_t kUnmeasured = 0xFFFFFFFF;
 
-/// By switch at a break: the blocks whose broken entries carried traffic between hosts.
-using LoadedBlocks = std::map<SwitchIndex, std::bitset<kMaxLftBlocks>>;
+/// Repair only reads the tables and lists these, so that two threads can work on the same ones.
+struct ChangedEntry {
+  SwitchIndex at;
+  Lid lid;
+  PortNum port;
+  /// It was broken, and carried traffic between hosts.
+  bool was_loaded;
+};
 
 /// The entries of one LID while they are repaired, and the traffic on them. It reads only those
 /// that are asked about. A *loose* entry is one that is waiting to be chosen anew.
@@ -48,12 +52,11 @@ class LidTree {
   };
 
   /// If every entry obeys the order, fewer need reading to find who feeds one.
-  LidTree(const Network& network, Routes& routes, LinkLoads& loads, bool obeyed_order);
+  LidTree(const Network& network, const Routes& routes, LinkLoads& loads, bool obeyed_order);
 
   /// Starts on a LID that is routed, and sets the entry of its own switch right.
   void aim_at(Lid lid);
-  /// Writes the entries that have changed to the tables.
-  void commit(LoadedBlocks& loaded);
+  void list_changes(std::vector<ChangedEntry>& changes) const;
 
   const Network& network() const { return network_; }
   const Cabling& cabling() const { return cabling_; }
@@ -149,7 +152,7 @@ class LidTree {
   const Network& network_;
   const Cabling& cabling_;
   std::span<const float> slowness_;
-  Routes& routes_;
+  const Routes& routes_;
   LinkLoads& loads_;
   const TurnOrder* order_;
   Lid lid_;

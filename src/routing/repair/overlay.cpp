@@ -132,12 +132,12 @@ bool Overlay::repair(Layer& layer, RepairRules rules, std::vector<Suspect> suspe
         (kToleratedRise - 1) * hosts * network_.slowness()[network_.cabling->exit(at, port)];
   }
   if (layer.routes.order && !state_.detached) rules.baseline = &state_.baseline->routes;
-  if (!layer.repair(network_, rules, newcomers_, context_.stop)) return false;
+  if (!layer.repair(network_, rules, newcomers_, context_)) return false;
   if (!restoring_) rules.baseline = nullptr;
   rules.obeyed_order = layer.routes.order && previous_.order && before_.verdict.obeys_order &&
                        !layer.guarantees.switch_traffic_may_leave_order && !from_baseline_ &&
                        !restoring_;
-  return layer.repair(network_, rules, std::move(suspects), context_.stop, hardest);
+  return layer.repair(network_, rules, std::move(suspects), context_, hardest);
 }
 
 void Overlay::level(Layer& layer) const {

@@ -54,8 +54,20 @@ void Reattacher::try_to_attach(SwitchIndex at) {
     return displace(at, one.port, true);
   }
   const std::uint32_t due = std::exchange(one.depth, kUnmeasured);
+  if (is_one_of_many(at)) {
+    tree_.add_traffic(at, -one.carried);
+    if (const auto port = chooser_.choose_among_few(at, due)) return displace(at, *port, true);
+    tree_.add_traffic(at, one.carried);
+  }
   const std::uint32_t shortest = chooser_.gather_candidates(at);
   shortest > due ? enqueue(at, shortest) : choose_candidate(at, shortest);
+}
+
+bool Reattacher::is_one_of_many(SwitchIndex at) {
+  constexpr std::size_t kMany = 128;
+  return tree_.touched().size() >= kMany && tree_.entrances().is_trusted() &&
+         !tree_.weighs_every_choice && !tree_.may_break_rule &&
+         tree_.opened(at).carried == tree_.senders(at) && tree_.senders(at) != 0;
 }
 
 void Reattacher::choose_candidate(SwitchIndex at, std::uint32_t shortest) {

@@ -26,6 +26,7 @@ class Reattacher {
   void enqueue(SwitchIndex at, std::uint32_t depth);
   void try_to_attach(SwitchIndex at);
   bool may_stay(SwitchIndex at);
+  bool is_one_of_many(SwitchIndex at);
   void choose_candidate(SwitchIndex at, std::uint32_t shortest);
   void displace(SwitchIndex at, std::uint8_t port, bool may_have_loose_neighbour);
 

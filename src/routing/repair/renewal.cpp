@@ -71,7 +71,7 @@ std::optional<Routes> made_to_obey(const Routes& fresh, std::vector<Lft> tables,
   layer.fair_peak = fresh.repair_state->in_use.fair_peak;
   layer.count_loads(network);
   const RepairRules rules{.tolerated_strain = peak.value_or(layer.fair_peak)};
-  if (!layer.repair(network, rules, std::move(suspects), context.stop)) return {};
+  if (!layer.repair(network, rules, std::move(suspects), context)) return {};
   if (peak) {
     layer.level(network, {.patience = kPatienceToKeepRoutes, .stop = context.stop},
                 [&](Leveller& leveller) { leveller.level(*peak); });

@@ -7,11 +7,11 @@
 
 namespace weft::repair {
 
-RouteRepairer::RouteRepairer(const Network& network, Routes& routes, LinkLoads& loads,
+RouteRepairer::RouteRepairer(const Network& network, const Routes& routes, LinkLoads& loads,
                              const RepairRules& rules)
     : rules_{rules}, tree_{network, routes, loads, rules.obeyed_order} {}
 
-bool RouteRepairer::repair(std::span<const Suspect> suspects, LoadedBlocks& loaded) {
+bool RouteRepairer::repair(std::span<const Suspect> suspects, std::vector<ChangedEntry>& changes) {
   tree_.aim_at(suspects.front().lid);
   tree_.entrances().distrust(std::ranges::any_of(suspects, &Suspect::turns_wrongly));
   for (const Suspect& suspect : suspects) {
@@ -29,7 +29,7 @@ bool RouteRepairer::repair(std::span<const Suspect> suspects, LoadedBlocks& load
   }
   bool whole = reattach_all();
   if (tree_.home().weighs && !rules_.turns && loosen_overloaded_spares()) whole &= reattach_all();
-  tree_.commit(loaded);
+  tree_.list_changes(changes);
   return whole;
 }
 

@@ -12,12 +12,13 @@ namespace weft::repair {
 /// and those that lead to it, and has them reattached.
 class RouteRepairer {
  public:
-  RouteRepairer(const Network& network, Routes& routes, LinkLoads& loads, const RepairRules& rules);
+  RouteRepairer(const Network& network, const Routes& routes, LinkLoads& loads,
+                const RepairRules& rules);
   RouteRepairer(const RouteRepairer&) = delete;
 
   /// All suspects have the same LID, and it is routed. False if an entry that is needed stays
   /// empty.
-  bool repair(std::span<const Suspect> suspects, LoadedBlocks& loaded);
+  bool repair(std::span<const Suspect> suspects, std::vector<ChangedEntry>& changes);
 
  private:
   void inspect(SwitchIndex at, bool reconsider, bool mind_the_turn = true);
