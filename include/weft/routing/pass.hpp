@@ -19,6 +19,8 @@ struct PassContext {
   std::stop_token stop;
   /// If set, a step that can take many seconds tells it often how far it has come, from one thread.
   std::function<void(std::string_view step, double share_done)> progress;
+  /// If not, `reroute` and `route_again` leave that to a caller who has other work to do meanwhile.
+  bool counts_moved_paths = true;
 };
 
 enum class PassKind : std::uint8_t { kFull, kRepair, kAdopted };

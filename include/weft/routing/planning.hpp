@@ -46,6 +46,6 @@ struct Plan {
 };
 
 /// Runs a pass if the request needs one, and orders the writes. It uses up the request.
-Result<std::shared_ptr<const Plan>> make_plan(PlanRequest& request, const PassContext& context);
+Result<std::shared_ptr<const Plan>> make_plan(PlanRequest& request, PassContext context);
 
 }  // namespace weft

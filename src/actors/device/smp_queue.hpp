@@ -9,7 +9,7 @@
 
 namespace weft {
 
-/// Who waits for a task. A device serves them in this order.
+/// Who waits for a task. A device serves them in this order, but a repair's writes come first.
 enum class Purpose : std::uint8_t {
   kReading,    ///< finding out what changed
   kWriting,    ///< a step of a sweep, dropped when the sweep is interrupted

@@ -42,8 +42,11 @@ void SmpSender::queue(SmpTask first, std::size_t count) {
 }
 
 bool SmpSender::next_smp(Urgency urgency, Smp& smp) {
-  for (const Purpose purpose : {Purpose::kReading, Purpose::kWriting, Purpose::kMulticast,
-                                Purpose::kPeriodic, Purpose::kAside}) {
+  std::array order{Purpose::kReading, Purpose::kWriting, Purpose::kMulticast, Purpose::kPeriodic,
+                   Purpose::kAside};
+  // Lost traffic does not wait for the reads of a switch's other ports.
+  if (context_.agenda.running() == Scope::kRepair) std::swap(order[0], order[1]);
+  for (const Purpose purpose : order) {
     if (urgency_of(purpose) != urgency) continue;
     while (const std::optional<SmpTask> task = queue_.take(purpose)) {
       const Built built = build(*task, smp);

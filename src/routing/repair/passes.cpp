@@ -36,7 +36,8 @@ Routes with_state(Routes routes, const RoutingOptions& options, const PassContex
 Result<Pass> counted_against(const Routes& previous, Result<Pass> pass,
                              const PassContext& context) {
   if (context.stop.stop_requested()) return cancelled();
-  if (pass) pass->paths_moved = count_moved_paths(previous, pass->routes);
+  if (pass && context.counts_moved_paths)
+    pass->paths_moved = count_moved_paths(previous, pass->routes);
   return pass;
 }
 

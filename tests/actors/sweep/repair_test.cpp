@@ -49,6 +49,25 @@ TEST_F(Repair, RoutingStartsWhileTheOtherPortsAreStillBeingRead) {
   }
 }
 
+TEST_F(Repair, ItsWritesGoAheadOfTheReadsOfTheSwitchsOtherPorts) {
+  SimFabric wide{"tree2:36"};
+  wide.conditions.service_time = 200us;
+  SimManager manager{wide, without_timer()};
+  ASSERT_SETTLES(manager);
+  manager.workers().shortest_job = manager.workers().longest_job = 200us;
+  const PortId uplink = wide.between("sw0020", "sw0040");
+  AttributeId last{};
+  wide.on_request = [&](const SmpEvent& request) {
+    if (request.target.device == uplink.device && request.attribute() != AttributeId::kSwitchInfo)
+      last = request.attribute();
+    return true;
+  };
+  wide.unplug(uplink);
+  ASSERT_SETTLES(manager);
+  EXPECT_GT(manager.sweeps().back().lft_blocks, 0);
+  EXPECT_EQ(last, AttributeId::kPortInfo);
+}
+
 TEST_F(Repair, AHostThatLeavesAndReturnsCostsNoTableWrite) {
   const PortId host = fabric.hosts().back();
   const Lid lid = fabric.port(host).lid();

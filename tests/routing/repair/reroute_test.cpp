@@ -150,6 +150,28 @@ TEST(Reroute, SpreadsWhatItMoves) {
   }
 }
 
+// Large enough for both ways of sharing the work, and for leaves to choose among few ports.
+TEST(Reroute, ALargeRepairIsTheSameInEitherOrderAndKeepsExactLoads) {
+  struct Backwards : Parallel {
+    void for_each(std::size_t count, const std::function<void(std::size_t)>& body) override {
+      while (count > 0) body(--count);
+    }
+  } backwards;
+  const TopologyPtr whole = generated("tree3:18", {.shuffle = true});
+  const Routes first = prepared_for_repair(routed(whole).routes, {});
+  std::mt19937 random{5};
+  for (const std::size_t count : {1U, 1U, 1U, 3U, 60U}) {
+    std::vector<Fault> faults(count);
+    for (Fault& fault : faults) fault = random_link_fault(*whole, random);
+    const TopologyPtr damaged = with_faults(*whole, faults);
+    const Routes routes = rerouted(damaged, {}, first).routes;
+    EXPECT_EQ(routes.lfts, reroute(damaged, {}, first, {&backwards})->routes.lfts);
+    const RepairState& state = *routes.repair_state;
+    EXPECT_EQ(state.in_use.loads->pairs(), LinkLoads(state.network, routes.lfts).pairs());
+    expect_sound(routes);
+  }
+}
+
 TEST(Reroute, PathsReturnAsSoonAsTheirOwnFaultIsUndone) {
   const TopologyPtr whole = generated("tree3:8");
   const Routes first = routed(whole).routes;
