@@ -34,11 +34,12 @@ class LidAllocator {
   LidAllocator(const Topology& topology, LidBook book, const LidOptions& options)
       : topology_{topology}, options_{options}, book_{std::move(book)} {}
 
-  LidAssignment run() && {
+  LidAssignment run(std::span<const Lid> suspect) && {
     take_census();
     read_book();
     order_claims();
     if (!options_.reassign_lids) grant_known_lids();
+    for (const Lid lid : suspect) use_[lid.value()] = std::max(use_[lid.value()], kKeptForAbsent);
     grant_new_lids();
     return write_up();
   }
@@ -285,15 +286,16 @@ void yield_to_ports(LidBook& book, const Topology& topology) {
 
 }  // namespace
 
-LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options) {
-  return LidAllocator{topology, std::move(book), options}.run();
+LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options,
+                          std::span<const Lid> suspect) {
+  return LidAllocator{topology, std::move(book), options}.run(suspect);
 }
 
 LidAssignment grant_lids(const Topology& topology, const LidBook& stored, const LidOptions& options,
-                         bool follows_master) {
+                         bool follows_master, std::span<const Lid> suspect) {
   LidBook book = options.reassign_lids ? LidBook{} : stored;
   if (follows_master && !options.honor_guid2lid_file) yield_to_ports(book, topology);
-  return assign_lids(topology, std::move(book), options);
+  return assign_lids(topology, std::move(book), options, suspect);
 }
 
 Topology with_lids(Topology topology, const LidOptions& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "weft/config/options.hpp"
@@ -32,11 +33,14 @@ struct LidAssignment {
 /// Absent ports keep their entries until nothing else is free. LIDs stay within the smallest
 /// LinearFDBCap, except that the odd switch too small for this many nodes is ignored, and the
 /// caller must route round it. Move the book in: copying it costs more than all the rest.
-LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options);
+///
+/// The `suspect` LIDs may be held by ports that cannot be read, and are spared like absent ports'.
+LidAssignment assign_lids(const Topology& topology, LidBook book, const LidOptions& options,
+                          std::span<const Lid> suspect = {});
 
 /// The same from a manager's store. After another master, the LIDs that ports hold outrank it.
 LidAssignment grant_lids(const Topology& topology, const LidBook& stored, const LidOptions& options,
-                         bool follows_master);
+                         bool follows_master, std::span<const Lid> suspect = {});
 
 /// The same for a fabric from a file: a copy in which every node that fits has a LID.
 Topology with_lids(Topology topology, const LidOptions& options = {});

@@ -21,8 +21,11 @@ struct InstalledLft {
   /// It is slow or silent. The waves leave out its writes, and those that would have to wait for
   /// them.
   bool lagging = false;
-  /// It has lagged for so long that only writes which could close a forwarding loop wait for it.
+  /// It has lagged for so long that only writes which could close a loop, of either kind, wait for
+  /// it.
   bool overdue = false;
+  /// What its unanswered Sets were bringing it to.
+  Lft offered;
 };
 
 struct BlockWrite {
@@ -51,8 +54,7 @@ struct WritePlan {
 };
 
 /// Orders the writes from `installed` (by switch index) to `routes`, so that no forwarding loop
-/// exists at any moment, and no credit loop either while both obey one turn order, unless a
-/// switch is `overdue`.
+/// exists at any moment, and no credit loop either while both obey one turn order.
 /// `previous` is what the switches were last being brought to, if anything.
 WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
                       const Routes* previous);

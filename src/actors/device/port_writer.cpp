@@ -269,6 +269,14 @@ bool PortWriter::awaits_activation(PortNum port) const {
          device_.node().port(port).info.state() != PortState::kActive && both_ends_have_lids(port);
 }
 
+bool PortWriter::was_in_doubt(PortNum port) const {
+  const auto is_in_doubt = [](const DeviceActor& end, PortNum number) {
+    return end.standing().unconfigured || !end.cable(number).identified;
+  };
+  return is_in_doubt(device_, port) ||
+         is_in_doubt(*device_.peer(port), device_.node().port(port).peer_port);
+}
+
 bool PortWriter::report_inactive(PortNum port) {
   return context().problems.track(
       {Topic::kActivation, device_.guid(), port}, awaits_activation(port), [&] {
@@ -292,12 +300,7 @@ bool PortWriter::report_unfinished() {
       });
   device_.for_each_cabled_port([&](PortNum number, const Port& port) {
     if (!port.peer) refusals_.forget(number);
-    // The far end may be waiting for a later sweep.
-    const DeviceActor* peer = device_.peer(number);
-    if (device_.cable(number).stuck || (peer != nullptr && peer->standing().unconfigured &&
-                                        port.info.state() != PortState::kActive)) {
-      return;
-    }
+    if (device_.cable(number).stuck || (awaits_activation(number) && was_in_doubt(number))) return;
     found |= report_inactive(number);
   });
   // A host that has refused the Set that tells it to register again is asked once more.

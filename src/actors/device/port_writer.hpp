@@ -28,6 +28,8 @@ class PortWriter final : public SmpHandler {
   void announce_master();
   /// The port has a link that the sweep should have made Active, and it is not.
   bool awaits_activation(PortNum port) const;
+  /// For such a port: its cable is in doubt, or one of its ends has changed during the sweep.
+  bool was_in_doubt(PortNum port) const;
   /// Raises or resolves that as a problem.
   bool report_inactive(PortNum port);
   /// The same for every port, and for the LID. True if anything is wrong.

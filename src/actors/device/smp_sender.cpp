@@ -165,6 +165,7 @@ bool SmpSender::require_answer(const Smp& smp, const SmpReply& reply) {
   if (reply.answered()) return true;
   failure_ = describe_smp_failure(smp, reply);
   is_silent_ = true;
+  has_refused_ = reply.end == SmpReply::End::kRefused;
   drop_tasks();
   device_.raise({DeviceEvent::Kind::kFailed});
   return false;

@@ -22,6 +22,8 @@ class SmpSender final : public SmpSource {
   /// Stops all work on the device unless the reply is an answer.
   bool require_answer(const Smp& smp, const SmpReply& reply);
   const std::string& failure() const { return failure_; }
+  /// Its last failure was a refusal, which no switch on the way can be blamed for.
+  bool has_refused() const { return has_refused_; }
   /// Drops every task, and takes new ones whatever happened before.
   void restart();
   /// It has failed, and has not answered since.
@@ -70,6 +72,7 @@ class SmpSender final : public SmpSource {
   bool is_watched_ = false;
   bool was_late_ = false;
   bool is_silent_ = false;
+  bool has_refused_ = false;
   /// It has left a Set unanswered, so prompt answers to Gets do not show that it has caught up.
   bool owes_a_write_ = false;
 };

@@ -17,6 +17,8 @@ struct Cable {
   bool admitted = false;
   /// It would not become Active, and is kept out of the routes until the next retry.
   bool stuck = false;
+  /// Discovery has given up on whatever is behind it, until a retry.
+  bool rejected = false;
   /// It was armed since its switch last showed that no port had changed. If one has, it may be this
   /// one, just before it was armed.
   bool is_fresh = false;

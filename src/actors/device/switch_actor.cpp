@@ -53,7 +53,7 @@ const Result<>& SwitchActor::prepare_path_rebuild(Lid top) {
 // that went out over the link and came back would pass wherever the cable led.
 bool SwitchActor::confirms_link(PortNum port) const {
   const Port& own = node().port(port);
-  if (!own.peer.is_switch()) return false;
+  if (!own.peer.is_switch()) return own.peer && peer(port)->is_local();
   if (is_reached_through(*this, *peer(port), own.peer_port)) return true;
   return !is_reached_through(*peer(port), *this, port) &&
          std::pair{own.peer, own.peer_port} < std::pair{ref(), port};

@@ -58,7 +58,51 @@ class Admission {
     if (device.is_local()) return true;
     return !standing.unfit &&
            (standing.admitted ||
-            (scope_ != Scope::kRepair && standing.complete && !is_left_behind(device, scope_)));
+            (scope_ != Scope::kRepair && standing.complete && !is_left_behind(device, scope_) &&
+             !unexplored_.contains(device.ref())));
+  }
+
+  bool has_unexplored_link(const DeviceActor& device) const {
+    bool has = false;
+    device.for_each_cabled_port([&](PortNum number, const Port& port) {
+      if (!is_active(port)) return;
+      const DeviceActor* peer = device.peer(number);
+      has |= peer != nullptr ? !accepts(*peer) && !peer->standing().unfit
+                             : !device.cable(number).rejected;
+    });
+    return has;
+  }
+
+  // Switches that carry traffic under another master join only once all that their Active links
+  // lead to has been read or given up on, since any port there may hold a LID that is in use here.
+  void find_unexplored_parts() {
+    const Lid manager = inventory_.local()->context().settings.manager_lid;
+    std::set<NodeRef> seen;
+    std::set<NodeRef> unexplored;
+    inventory_.for_each_switch([&](const SwitchActor& first) {
+      if (first.standing().admitted || first.is_idle() || !seen.insert(first.ref()).second) return;
+      std::vector<const DeviceActor*> part{&first};
+      bool is_joined = false;
+      bool is_foreign = false;
+      bool is_open = false;
+      for (std::size_t at = 0; at < part.size(); ++at) {
+        const DeviceActor& device = *part[at];
+        const PortInfo& own = device.node().end_port().info;
+        is_joined |= &device == root_;
+        is_foreign |= own.get(PortInfo::kMasterSmLid) != manager ||
+                      own.get(PortInfo::kLid) != device.node().lid;
+        is_open |= has_unexplored_link(device);
+        device.for_each_cabled_port([&](PortNum number, const Port& port) {
+          if (!port.peer.is_switch() || !is_active(port)) return;
+          const DeviceActor* peer = device.peer(number);
+          is_joined |= peer->standing().admitted;
+          if (!peer->standing().admitted && seen.insert(port.peer).second) part.push_back(peer);
+        });
+      }
+      if (is_joined || !is_foreign || !is_open) return;
+      for (const DeviceActor* each : part) unexplored.insert(each->ref());
+    });
+    unexplored_ = std::move(unexplored);
   }
 
   bool accepts_link(const DeviceActor& device, PortNum port) const {
@@ -85,6 +129,7 @@ class Admission {
   void walk() {
     reached_.resize(inventory_.switch_slots());
     if (root_ == nullptr || !accepts(*root_)) return;
+    if (scope_ != Scope::kRepair) find_unexplored_parts();
     reached_[root_->ref().index] = true;
     std::vector<const DeviceActor*> found{root_};
     for (std::size_t at = 0; at < found.size() && found.size() < reached_.size(); ++at) {
@@ -116,6 +161,7 @@ class Admission {
   const SwitchActor* root_;
   /// By switch. Empty if no switch can have been cut off or joined.
   std::vector<bool> reached_;
+  std::set<NodeRef> unexplored_;
 };
 
 }  // namespace

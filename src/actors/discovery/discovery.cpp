@@ -109,6 +109,9 @@ void Discovery::on_ports_changed(DeviceActor& device) {
     DeviceActor* peer = inventory_.find(port.peer);
     if (port.info.state() != PortState::kActive) {
       inventory_.set_identified(device, number, false);
+      // The manager's own port has no flag to show that its switch is now another.
+      if (peer != nullptr && peer->is_local() && peer->ref().is_host())
+        links_.doubt(device, number);
     } else if (device.cable(number).is_fresh && peer != nullptr) {
       device.node_reader().confirm_link(number, Purpose::kPeriodic);
       peer->ref().is_host() ? peer->audit()
@@ -230,7 +233,13 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
                           : is_reached_through(*peer, from, port) ? peer
                                                                   : nullptr;
     if (as_switch(behind) != nullptr) {
-      for (DeviceActor* each : switches_behind(inventory_, *behind)) read_afresh(*each);
+      for (DeviceActor* each : switches_behind(inventory_, *behind)) {
+        read_afresh(*each);
+        // So were the probes through their ports.
+        each->for_each_cabled_port([&](PortNum number, const Port& cabled) {
+          if (cabled.peer.is_switch()) links_.doubt(*each, number);
+        });
+      }
       if (DeviceActor* impostor = inventory_.find(guid)) read_afresh(*impostor);
     }
     links_.disconnect(from, port);
@@ -350,6 +359,7 @@ void Discovery::distrust(DeviceActor& twin) {
 void Discovery::reject(DeviceActor& from, PortNum port, Reason reason, Guid quarantined) {
   waiting_[{from.ref(), port}] = {reason, true, 0, quarantined};
   links_.disconnect(from, port);
+  if (from.standing().present) inventory_.set_rejected(from, port);
   timer_->fire_after({});
 }
 

@@ -9,7 +9,6 @@ using namespace std::chrono_literals;
 
 // Losses count while each comes soon after the last.
 constexpr Duration kFlapMemory = 60s;
-constexpr unsigned kLossesBeforeHolding = 2;
 constexpr unsigned kLossesOfAFlappingLink = 3;
 constexpr Duration kHoldTime = 600ms;
 constexpr Duration kLongHoldTime = 1400ms;

@@ -11,6 +11,8 @@ namespace weft {
 /// cost no sweep. Once it has stayed up it may be *damped*: Active, but avoided by the routes.
 class FlapDamping {
  public:
+  static constexpr unsigned kLossesBeforeHolding = 2;
+
   struct History {
     unsigned losses = 0;
     TimePoint last_loss;

@@ -153,7 +153,11 @@ void Inventory::link(DeviceActor& one, PortNum one_port, DeviceActor& other, Por
   attach(one, one_port, other, other_port);
   attach(other, other_port, one, one_port);
   // Behind a switch there may be ports with LIDs that the sweep under way is about to activate.
-  agenda_.note(one.ref().is_switch() && other.ref().is_switch() ? Change::kGrowth : Change::kMinor);
+  // But no traffic crosses a link in Init, which a bring-up can therefore leave to its next sweep.
+  const bool can_wait =
+      !one.ref().is_switch() || !other.ref().is_switch() ||
+      (agenda_.is_bringing_up() && one.node().port(one_port).info.state() == PortState::kInit);
+  agenda_.note(can_wait ? Change::kMinor : Change::kGrowth);
 }
 
 void Inventory::unlink(DeviceActor& device, PortNum port) {
@@ -259,6 +263,14 @@ void Inventory::set_unfit(DeviceActor& device, bool unfit) {
   device.standing_.unfit = unfit;
   mark_unconfigured(device);
   agenda_.note(unfit ? Change::kLoss : Change::kMinor);
+}
+
+void Inventory::set_rejected(DeviceActor& device, PortNum port) {
+  // The switch may have been waiting to learn what is behind the port.
+  if (!std::exchange(device.standing_.cables[device.position(port)].rejected, true) &&
+      !device.standing_.admitted) {
+    agenda_.note(Change::kMinor);
+  }
 }
 
 void Inventory::set_stuck(DeviceActor& device, PortNum port) {

@@ -92,6 +92,7 @@ class Inventory {
 
   // What holds a device back.
   void set_unfit(DeviceActor& device, bool unfit);
+  void set_rejected(DeviceActor& device, PortNum port);
   void set_stuck(DeviceActor& device, PortNum port);
   /// A device that begins to lag leaves the sweep under way.
   void set_lagging(DeviceActor& device, bool lagging);

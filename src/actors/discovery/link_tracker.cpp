@@ -146,8 +146,20 @@ bool LinkTracker::has_explained_all_reads() const {
     if (end->is_reading() && !end->sender().is_lagging()) being_read.insert(ref);
   }
   const std::size_t ends = findings_.lost_ends.size();
-  return (ends == 2 || ends == 2 * ends_left) &&
-         being_read.size() == context_.workload.senders(Purpose::kReading);
+  if (ends != 2 && ends != 2 * ends_left) return false;
+  // Where cables flap, their switches and the prober are nearly always at work.
+  std::size_t probers = 0;
+  for (const auto& [link, history] : policy_.damping().histories()) {
+    if (history.losses < FlapDamping::kLossesBeforeHolding) continue;
+    probers = 1;
+    for (const CableEnd& end : {link.first, link.second}) {
+      const DeviceActor* each = inventory_.find(end.port_guid);
+      if (each != nullptr && each->is_reading() && !each->sender().is_lagging()) {
+        being_read.insert(each->ref());
+      }
+    }
+  }
+  return being_read.size() + probers >= context_.workload.senders(Purpose::kReading);
 }
 
 void LinkTracker::disconnect(DeviceActor& device, PortNum port) {

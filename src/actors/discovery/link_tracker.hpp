@@ -35,8 +35,12 @@ class LinkTracker {
   /// Asks each switch beside this device whether its ports have changed.
   void ask_neighbours(const DeviceActor& device);
 
-  /// One cable, or whole switches, are known to be lost, and only their neighbours are being read.
+  /// One cable, or whole switches, are known to be lost, and only their neighbours and the
+  /// switches of flapping cables are being read.
   bool has_explained_all_reads() const;
+
+  /// The port's link has been down since the last sweep ended.
+  bool has_lost(PortRef end) const { return findings_.lost_ends.contains(end); }
 
   /// A link between these two ports has never been seen, though the fabric is up.
   bool is_new(PortRef near, PortRef far) const;

@@ -116,8 +116,12 @@ void Prober::take_outdated_answer(const Probe& probe, const NodeInfo& info) {
   // Two links that doubted each other anew would never be probed to the end.
   if (named == nullptr || !named->has_port(arrival) || !named->cable(arrival).identified) return;
   const Port& port = named->node().port(arrival);
-  if (PortRef{port.peer, port.peer_port} != PortRef{probe.from, probe.port}) {
-    named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
+  if (PortRef{port.peer, port.peer_port} == PortRef{probe.from, probe.port}) return;
+  named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
+  // The cable may be any on the way to it.
+  for (const Standing* at = &named->standing(); at->parent != nullptr;
+       at = &at->parent->standing()) {
+    at->parent->raise({DeviceEvent::Kind::kLinkDoubted, at->parent_port});
   }
 }
 

@@ -84,7 +84,8 @@ void Recovery::recover_failed() {
   });
   for (DeviceActor* device : due) {
     const auto is_silent = [](const DeviceActor& at) { return at.sender().is_silent(); };
-    if (!device->standing().present || is_behind(*device, is_silent)) continue;
+    const bool is_excused = !device->sender().has_refused() && is_behind(*device, is_silent);
+    if (!device->standing().present || is_excused) continue;
     if (++failures_[device->ref()] < kFailuresBeforeQuarantine) {
       vary_directed_route(inventory_, *device);
       continue;

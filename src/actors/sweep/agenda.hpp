@@ -26,7 +26,7 @@ enum class Change : std::uint8_t {
   /// A link in use is back in Init. Activating it is the quickest cure, but if that sweep is
   /// interrupted a repair goes first.
   kBounce,
-  /// Traffic is being lost. A repair goes on, since losing a link cannot make its writes unsafe.
+  /// Traffic is being lost. Losing a link cannot make any write unsafe, so a repair goes on.
   kLoss,
 };
 
@@ -45,7 +45,7 @@ class Agenda {
     if (change == Change::kGrowth || change == Change::kBounce) last_growth_ = last_change_;
     has_bounce_ |= change == Change::kBounce;
     make_due(change == Change::kLoss ? repair_due_ : sweep_due_);
-    if (change != Change::kMinor && (running_ != Scope::kRepair || is_long_)) interrupt();
+    if (interrupts(change)) interrupt();
     on_change_();
   }
 
@@ -55,6 +55,11 @@ class Agenda {
     on_change_();
   }
   bool take_news() { return std::exchange(has_news_, false); }
+
+  /// Until some routes are in force there is nothing to repair, and no lost link interrupts a
+  /// sweep. Otherwise cables that flap could keep the hosts down for as long as they do.
+  void set_bringing_up(bool is_bringing_up) { is_bringing_up_ = is_bringing_up; }
+  bool is_bringing_up() const { return is_bringing_up_; }
 
   void begin(Scope scope) {
     end();
@@ -102,6 +107,11 @@ class Agenda {
   TimePoint last_loss() const { return last_loss_; }
 
  private:
+  bool interrupts(Change change) const {
+    if (change == Change::kMinor) return false;
+    if (running_ == Scope::kRepair) return is_long_;
+    return change == Change::kGrowth || !is_bringing_up_;
+  }
   void make_due(Moment& since) { since = since.value_or(loop_.now()); }
 
   const EventLoop& loop_;
@@ -117,6 +127,7 @@ class Agenda {
   bool has_bounce_ = false;
   bool mends_a_loss_ = false;
   bool is_long_ = false;
+  bool is_bringing_up_ = false;
   bool has_news_ = false;
 };
 

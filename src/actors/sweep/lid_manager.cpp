@@ -1,5 +1,7 @@
 #include "actors/sweep/lid_manager.hpp"
 
+#include "routing/graph/lid_masks.hpp"
+
 namespace weft {
 namespace {
 
@@ -7,6 +9,22 @@ constexpr std::size_t kLidsGrantedAtOnce = 2048;
 // Enough for three retries.
 constexpr std::chrono::seconds kLongestWaitForRetries{4};
 constexpr std::chrono::milliseconds kRetryCheckPeriod{50};
+
+// A hung port keeps its LID, and only the tables that lead to it show which that is.
+std::vector<Lid> lids_out_of_sight(const Inventory& inventory) {
+  std::vector<Lid> lids;
+  inventory.for_each_switch([&](const SwitchActor& each) {
+    std::optional<PortBits> exits;
+    each.for_each_cabled_port([&](PortNum number, const Port& port) {
+      if (port.info.state() != PortState::kActive || each.cable(number).admitted) return;
+      (exits ? *exits : exits.emplace()).insert(number.value());
+    });
+    if (!exits) return;
+    for_each_lid_leaving_by(each.lft().installed(false).table, *exits,
+                            [&](Lid lid) { lids.push_back(lid); });
+  });
+  return lids;
+}
 
 }  // namespace
 
@@ -50,9 +68,10 @@ bool LidManager::assign_if_needed() {
   assignment_ = std::make_shared<Assignment>(
       Assignment{fabric_.snapshots.take(), inventory.graph_revision()});
   workers_.submit(
-      [work = assignment_, options, trusts_ports, before = books_.lids()] {
+      [work = assignment_, options, trusts_ports, before = books_.lids(),
+       suspect = lids_out_of_sight(inventory)] {
         LidAssignment& result = work->result =
-            grant_lids(*work->topology, *before, options, trusts_ports);
+            grant_lids(*work->topology, *before, options, trusts_ports, suspect);
         for (const auto& [guid, range] : *before) {
           if (!result.book.contains(guid)) work->changes.push_back({guid});
         }

@@ -11,6 +11,7 @@ namespace {
 // was simply not activated uses up several.
 constexpr unsigned kActivationRounds = 9;
 constexpr unsigned kRoundsOfARefusal = 5;
+constexpr unsigned kHostRounds = 7;
 constexpr std::chrono::milliseconds kFirstActivationPause{1};
 // Those that are hurried take half of the widest window at most.
 constexpr std::ptrdiff_t kMostHurried = 16;
@@ -34,8 +35,9 @@ void Programmer::begin(Scope scope) {
   scope_ = scope;
   step_ = scope == Scope::kRepair ? SweepStep::kTables : SweepStep::kAddresses;
   current_step_ = SweepStep::kDone;
-  next_wave_ = activation_rounds_ = 0;
+  next_wave_ = activation_rounds_ = host_rounds_ = 0;
   needs_laggards_ = false;
+  failed_ = nullptr;
   is_all_done_ = true;
   // A repair visits no device, and so most of its steps are empty.
   if (scope != Scope::kRepair) inventory_.begin_sweep(scope);
@@ -67,6 +69,10 @@ bool Programmer::start_next_step() {
   next_device_ = 0;
   if (step_ == SweepStep::kWaves && next_wave_ < plan_->writes.waves.size()) {
     write_wave(plan_->writes.waves[next_wave_++]);
+    return true;
+  }
+  if (step_ == SweepStep::kTables && host_rounds_ > 0) {
+    step_ = SweepStep::kArmHostLinks;
     return true;
   }
   if (step_ == SweepStep::kTables) write_tables();
@@ -102,7 +108,9 @@ void Programmer::hand_out(DeviceActor& device) {
       }
     });
   }
-  device.start(current_step_);
+  // Later rounds are for the devices that have changed meanwhile.
+  if (host_rounds_ == 0 || device.standing().unconfigured) device.start(current_step_);
+  if (host_rounds_ > 0) return;
   // Its routes come behind its lane tables, so that a switch which refuses those gets none.
   SwitchActor* each = as_switch(&device);
   if (current_step_ == SweepStep::kTables && each != nullptr && is_planned(*each)) {
@@ -132,6 +140,11 @@ bool Programmer::report(DeviceActor& device) {
 }
 
 bool Programmer::ends_step() {
+  // Until it takes tasks again, the next plan would end the same way.
+  if (failed_ != nullptr) {
+    if (failed_->sender().failure().empty()) fabric_.agenda.interrupt();
+    return false;
+  }
   const Workload& workload = fabric_.workload;
   if (waits_for_laggards() ? workload.busy_or_lagging(Purpose::kWriting)
                            : workload.busy(Purpose::kWriting)) {
@@ -141,6 +154,7 @@ bool Programmer::ends_step() {
     pause_timer_->cancel();
   }
   if (pause_timer_->is_set()) return false;
+  if (current_step_ == SweepStep::kActivateHostLinks) return are_hosts_done();
   return current_step_ != SweepStep::kActivateSwitchLinks || are_switch_links_active();
 }
 
@@ -152,19 +166,20 @@ bool Programmer::are_switch_links_active() {
     if (!device->ref().is_switch() || !device->standing().in_sweep) continue;
     device->for_each_cabled_port([&](PortNum number, const Port& port) {
       if (!port.peer.is_switch() || !device->port_writer().awaits_activation(number)) return;
-      // A link that has bounced since, and that no route uses, is for the next sweep.
-      if (device->standing().unconfigured && !inventory_.is_in_use(*device, number)) return;
+      // A link that has bounced since is for the next sweep, unless routes in use wait for it.
+      if (device->standing().unconfigured &&
+          (!inventory_.is_in_use(*device, number) ||
+           (fabric_.agenda.is_bringing_up() && fabric_.links.has_lost({device->ref(), number})))) {
+        return;
+      }
       inactive.emplace_back(device, number);
-      was_in_doubt |= device->standing().unconfigured || !device->cable(number).identified ||
-                      !device->peer(number)->cable(port.peer_port).identified;
+      was_in_doubt |= device->port_writer().was_in_doubt(number);
     });
   }
   if (inactive.empty()) return true;
   activation_rounds_ += was_in_doubt ? 1 : kRoundsOfARefusal;
   if (activation_rounds_ < kActivationRounds) {
-    pause_timer_->fire_after(kFirstActivationPause * (1 << activation_rounds_));
-    current_step_ = SweepStep::kDone;
-    step_ = SweepStep::kArmSwitchLinks;
+    go_back_to(SweepStep::kArmSwitchLinks, activation_rounds_);
     return false;
   }
   for (const auto& [device, port] : inactive) {
@@ -172,6 +187,28 @@ bool Programmer::are_switch_links_active() {
     inventory_.set_stuck(*device, port);
   }
   return false;
+}
+
+// A flapping cable puts all the hosts of its leaf in doubt, and they must get their keys again. The
+// next sweep would do that too, but after a bring-up it may have to wait for many repairs.
+bool Programmer::are_hosts_done() {
+  const auto was_passed_over = [](const DeviceActor* device) {
+    const PortWriter& writer = device->port_writer();
+    return device->ref().is_host() && device->standing().in_sweep &&
+           writer.awaits_activation(device->own_port()) && writer.was_in_doubt(device->own_port());
+  };
+  if (!fabric_.agenda.is_bringing_up() || host_rounds_ == kHostRounds ||
+      std::ranges::none_of(inventory_.in_sweep(), was_passed_over)) {
+    return true;
+  }
+  go_back_to(SweepStep::kAddresses, ++host_rounds_);
+  return false;
+}
+
+void Programmer::go_back_to(SweepStep step, unsigned round) {
+  pause_timer_->fire_after(kFirstActivationPause * (1 << round));
+  current_step_ = SweepStep::kDone;
+  step_ = step;
 }
 
 void Programmer::want_table(SwitchActor& actor) {
@@ -213,7 +250,7 @@ void Programmer::write_wave(const Wave& wave) {
     if (std::ranges::binary_search(plan_->writes.withheld, target)) want_table(*actor);
     needs_laggards_ |= actor->sender().is_lagging();
     // A device that has failed takes no tasks, and the step would pass without them.
-    if (!actor->sender().failure().empty()) return fabric_.agenda.interrupt();
+    if (!actor->sender().failure().empty()) return void(failed_ = actor);
     if (end - first > std::max(std::ssize(wave) / kMostHurried, kWritesNotWorthHurrying))
       SmpPipeline::hurry(actor->sender());
     actor->lft().write_wave(plan_, {first, end});

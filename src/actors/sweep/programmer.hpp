@@ -47,6 +47,8 @@ class Programmer {
   void write_wave(const Wave& wave);
   void take_last_look();
   bool are_switch_links_active();
+  bool are_hosts_done();
+  void go_back_to(SweepStep step, unsigned round);
   /// Calls `visit(SwitchActor&)` for each switch whose table the plan brings wholly up to date.
   template <class Visit>
   void for_each_planned_switch(Visit&& visit);
@@ -63,6 +65,9 @@ class Programmer {
   std::size_t next_wave_ = 0;
   unsigned last_looks_left_ = kLastLooks;
   unsigned activation_rounds_ = 0;
+  unsigned host_rounds_ = 0;
+  /// A switch that the step has writes for, but that has failed.
+  const SwitchActor* failed_ = nullptr;
   bool needs_laggards_ = false;
   bool is_all_done_ = true;
 };

@@ -42,8 +42,7 @@ void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Ou
       request->unreadable.push_back(each.ref().index);
     }
     installed.lagging = is_left_behind(each, scope);
-    installed.overdue = installed.lagging && context_.agenda.mends_a_loss() &&
-                        context_.settings.overdue.contains(each.ref().index);
+    installed.overdue = context_.settings.overdue.contains(each.ref().index);
   });
   const std::stop_token token = job_->stop.get_token();
   workers_.compute(

@@ -63,6 +63,7 @@ Sweeper::Sweeper(const Environment& environment, Colleagues colleagues, const Ta
                  periodic_.set_cause(SweepCause::kRetry);
                  inventory_.take_up_deferred();
                }} {
+  agenda_.set_bringing_up(true);
   agenda_.note(Change::kGrowth);
   std::vector<Lid>& weft_masters = fabric_.settings.weft_masters;
   weft_masters = colleagues.election.weft_predecessors();
@@ -94,6 +95,7 @@ void Sweeper::resume(RoutesPtr routes, std::uint64_t graph) {
   fabric_.settings.manager_lid = inventory_.local()->node().lid;
   planner_.inherit(routes, graph);
   in_force_ = std::move(routes);
+  agenda_.set_bringing_up(false);
   periodic_.take_doubt_of_ports();  // all are read back anyway
   views_.publish(in_force_);
   planner_.tidy_up(views_.view().read()->topology);
@@ -319,6 +321,7 @@ void Sweeper::program() {
 
 void Sweeper::complete_sweep() {
   RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
+  agenda_.set_bringing_up(false);
   const std::vector<SwitchIndex> withheld = programmer_.plan()->writes.withheld;
   const Scope scope = *scope_;
   const bool mended_a_loss = agenda_.mends_a_loss();
@@ -397,6 +400,8 @@ void Sweeper::ask_switches_cut_off(const Routes* before, const Topology& now,
 
 void Sweeper::rest() {
   inventory_.has_deferred() ? retries_.schedule() : retries_.reset();
+  // Or else the next repair would first have to copy every switch with a flapping cable.
+  if (!fabric_.link_policy.damping().histories().empty()) fabric_.snapshots.prepare_some();
   if (fabric_.workload.busy(Purpose::kReading)) return;
   log_.discard();
   if (!fabric_.workload.busy(Purpose::kPeriodic)) periodic_.set_cause(SweepCause::kTimer);

@@ -20,8 +20,10 @@ class StaleEntryClearer {
     for (const SwitchIndex at : block_.open) {
       Slot& one = block_.opened(at);
       // An unanswered Set may have left either version, and only one of them was examined.
-      if (one.unknown && previous && at < previous->lfts.size() &&
-          previous->lfts[at].block(block_.index()) != one.held) {
+      // A block that could not be read has not been examined at all.
+      const bool has_previous = previous != nullptr && at < previous->lfts.size();
+      if (one.unknown && (has_previous ? previous->lfts[at].block(block_.index()) != one.held
+                                       : one.held == Lft::kEmptyBlock)) {
         one.write_early = true;
       }
       if (!one.write_early) continue;

@@ -1,4 +1,4 @@
-#include "weft/routing/write_plan.hpp"
+#include "routing/repair/write_order.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -258,8 +258,8 @@ void mark_writes_that_can_wait(WritePlan& plan, const repair::LoadedBlocks& load
 
 }  // namespace
 
-WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> installed,
-                      const Routes* previous) {
+WritePlan repair::order_writes(const Routes& routes, std::span<const InstalledLft> installed,
+                               const Routes* previous) {
   Routes wanted;
   wanted.topology = routes.topology;
   wanted.order = routes.order;

@@ -92,7 +92,7 @@ TEST_F(Monitor, AResweepWritesOnlyWhatDiffers) {
   ASSERT_SETTLES(*sm);
   EXPECT_EQ(sm->sweeps().back().cause, SweepCause::kRequest);
   EXPECT_EQ(fabric.counters.total().sets, 0);
-  EXPECT_EQ(fabric.counters.of(AttributeId::kNodeInfo).gets, 3 * 128);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kNodeInfo).gets, 3 * 128 + 1);
 
   fabric.port(fabric.hosts()[5]).info.set(PortInfo::kLid, Lid{999});
   (*sm)->resweep();

@@ -133,7 +133,7 @@ TEST_F(BringUp, AFabricOfManySlicesIsResweptWholeAndSurvivesTheManagersUplink) {
   fabric.counters = {};
   sm->resweep();
   ASSERT_TRUE(sm.falls_quiet_within(20s));
-  EXPECT_EQ(fabric.counters.of(AttributeId::kNodeInfo).gets, 3 * 1024);
+  EXPECT_EQ(fabric.counters.of(AttributeId::kNodeInfo).gets, 3 * 1024 + 1);
   EXPECT_EQ(sm.sweeps().size(), 2);
 
   fabric.unplug(fabric.at("sw0000[9]"));

@@ -92,6 +92,54 @@ TEST_F(SickDevices, AColdStartEndsBesideFlappingCablesAndAHungSwitch) {
   for (const PortId host : fabric.hosts()) EXPECT_TRUE(fabric.port(host).is_active());
 }
 
+/// Some cable goes down every few milliseconds, so no sweep is ever left in peace.
+class RestlessColdStart : public ActorTest {
+ protected:
+  static void keep_flapping(Fabric& fabric, PortId end, Duration period) {
+    fabric.retrain(end, period / 2);
+    fabric.clock().after(period, [=, &fabric] { keep_flapping(fabric, end, period); });
+  }
+
+  /// Until every host whose own cable is sound is Active.
+  static Duration time_to_come_up(std::size_t trunks, std::size_t host_cables, Duration period) {
+    SimFabric fabric{"tree3:12"};
+    fabric.conditions.service_time = 500us;
+    std::mt19937 random;
+    std::vector<PortId> cables = fabric.trunks();
+    std::vector<PortId> hosts = fabric.hosts();
+    std::shuffle(cables.begin(), cables.end(), random);
+    std::shuffle(hosts.begin() + 1, hosts.end(), random);
+    cables.resize(trunks);
+    for (; host_cables > 0; --host_cables, hosts.pop_back()) cables.push_back(hosts.back());
+    for (std::size_t at = 0; at < cables.size(); ++at) {
+      fabric.clock().after(period * at / cables.size(),
+                           [&, end = cables[at]] { keep_flapping(fabric, end, period); });
+    }
+    if (!cables.empty()) fabric.hang(fabric.switches().back());
+    fabric.run_for(period);
+    const TimePoint start = fabric.now();
+    SimManager sm{fabric, without_timer()};
+    // As long as routing takes on a large fabric.
+    sm.workers().shortest_job = sm.workers().longest_job = 150ms;
+    const auto is_active = [&](PortId host) { return fabric.port(host).is_active(); };
+    while (!std::ranges::all_of(hosts, is_active) && fabric.now() < start + 20s) {
+      fabric.run_for(20ms);
+    }
+    return fabric.now() - start;
+  }
+};
+
+TEST_F(RestlessColdStart, FlappingCablesOfAnyPeriodKeepNoOtherHostDown) {
+  // One series of retries is for the hung switch, and one for SMPs that a flapping cable loses.
+  const Duration limit = time_to_come_up(0, 0, 1s) * 3 / 2 + 2 * 1200ms;
+  for (const Duration period : {1000ms, 3000ms, 10000ms}) {
+    EXPECT_LE(time_to_come_up(30, 0, period) / 1ms, limit / 1ms) << period / 1ms;
+    EXPECT_LE(time_to_come_up(10, 20, period) / 1ms, limit / 1ms) << period / 1ms;
+  }
+  // These lose the retries too.
+  EXPECT_LE(time_to_come_up(20, 10, 100ms) / 1ms, 2 * limit / 1ms);
+}
+
 TEST_F(SickDevices, NoHungOrSlowSwitchHoldsUpARepair) {
   // The cores that the repair needs and that directed routes cross, a spine, and a leaf.
   for (const char* name : {"sw0064", "sw0068", "sw0069", "sw0041", "sw0012"}) {
@@ -223,6 +271,15 @@ class SickTorus : public ActorTest {
         SimManager sm{fabric, without_timer()};
         ASSERT_SETTLES(sm);
         forbid_loops(fabric);
+        fabric.on_set = [&, also = fabric.on_set](const SmpEvent& set) {
+          also(set);
+          if (set.attribute() != AttributeId::kLinearForwardingTable) return;
+          // A hung switch still forwards, and its hosts still send.
+          fabric.resume(hung);
+          EXPECT_EQ(sm.health().credit_loops, std::vector<std::string>{})
+              << name << ", " << fabric.label(trunk);
+          fabric.hang(hung);
+        };
         std::vector<PortId> hosts = fabric.hosts();
         std::erase_if(hosts, [&](PortId host) { return is_excused(fabric.peer(host)->device); });
         fabric.hang(hung);

@@ -28,6 +28,7 @@ InstalledLft ForwardingTable::installed(bool idle) const {
   InstalledLft installed{held_, ~std::bitset<kMaxLftBlocks>{}, idle};
   if (is_unread_) return installed;
   installed.unknown <<= size();
+  if (!is_confirmed()) installed.offered = wanted_;
   for (Block block = 0; !is_confirmed() && block < size(); ++block) {
     installed.unknown[block] = state(block) != State::kConfirmed;
   }
