@@ -238,7 +238,9 @@ void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
     if (ignored_wishes_.size() > 2 * wishes_.size()) ignored_wishes_.erase(ignored_wishes_.begin());
     ignored_wishes_.push_back(attempt_digest(wish, info));
   }
-  if (request.get(PortInfo::kClientReregister)) {
+  // An answer with another LID may be that of another device, behind a cable that has moved.
+  if (request.get(PortInfo::kClientReregister) &&
+      info.get(PortInfo::kLid) == request.get(PortInfo::kLid)) {
     // The SA drops whatever a port registers while its keys are unknown.
     owes_reregister_ = device_.edit_node().end_port().pkeys.empty() &&
                        device_.node().info.get(NodeInfo::kPartitionCap) > 0;

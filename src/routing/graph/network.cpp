@@ -126,8 +126,8 @@ bool Network::read_links(SwitchIndex at, const RoutingOptions& options) {
     const Exit exit = cabling->exit(at, number);
     const Port* port = node != nullptr ? &node->ports[number] : nullptr;
     const bool loops_back = port && port->peer == NodeRef::to_switch(at);
-    if (loops_back ||
-        (port && static_cast<bool>(port->peer) != (port->info.state() == PortState::kActive))) {
+    if (loops_back || (port && (port->peer ? port->info.state() != PortState::kActive
+                                           : may_carry_traffic(*port)))) {
       settled[at] = 0;
     }
     if (!port || !port->peer.is_switch() || loops_back) {

@@ -12,6 +12,13 @@
 
 namespace weft {
 
+/// A port that cannot be read counts as Down, but keeps the physical state that it last showed.
+inline bool may_carry_traffic(const Port& port) {
+  return port.info.state() == PortState::kActive ||
+         (port.info.state() == PortState::kDown &&
+          port.info.get(PortInfo::kPhysicalState) == PhysicalState::kLinkUp);
+}
+
 /// A switch and one of its ports.
 using SwitchPort = std::pair<SwitchIndex, std::uint8_t>;
 

@@ -158,12 +158,12 @@ Wave cut_of(const Routes& routes, const Tables& tables) {
   return cut;
 }
 
-bool restores(const Wave& cut, const Tables& before, const Tables& after) {
+bool restores(const Wave& cut, const Tables& before, const Tables& after,
+              const std::vector<Lft>& wanted) {
   return std::ranges::all_of(cut, [&](const BlockWrite& write) {
-    const LidMask cleared =
-        lids_differing(write.block, before[write.target].table.block(write.index));
-    return (cleared & ~lids_differing(write.block, after[write.target].table.block(write.index))) ==
-           0;
+    const auto block = [&](const Lft& table) { return table.block(write.index); };
+    return (lids_differing(write.block, block(before[write.target].table)) &
+            lids_differing(block(after[write.target].table), block(wanted[write.target]))) == 0;
   });
 }
 
@@ -182,7 +182,7 @@ bool add_waived_writes(const Routes& routes, const Tables& tables, const Wave& c
   apply_writes(cut, next);
   WritePlan rest = repair::order_writes(routes, next, nullptr);
   if (!rest.before_activation.empty() || !apply_safely(routes, rest.waves, next) ||
-      !restores(cut, tables, next)) {
+      !restores(cut, tables, next, rest.tables)) {
     return false;
   }
   if (!cut.empty()) plan.waves.push_back(cut);
@@ -218,10 +218,13 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   } else {
     withhold_waves(plan);
   }
-  if (!plan.withheld.empty() && !add_waived_writes(routes, tables, {}, plan)) {
-    add_waived_writes(routes, tables, cut_of(routes, tables), plan);
+  if (plan.withheld.empty() || add_waived_writes(routes, tables, {}, plan) ||
+      add_waived_writes(routes, tables, cut_of(routes, tables), plan)) {
+    return plan;
   }
-  return plan;
+  // Writes are withheld until a switch catches up or is left out, so there must be one.
+  if (std::ranges::any_of(installed, &InstalledLft::lagging)) return plan;
+  return repair::order_writes(routes, installed, previous);
 }
 
 }  // namespace weft

@@ -45,9 +45,7 @@ class UnsettledPorts {
                            std::span<const InstalledLft> installed) const;
 
  private:
-  static bool is_blind(const Port& port) {
-    return !port.peer && port.info.state() == PortState::kActive;
-  }
+  static bool is_blind(const Port& port) { return !port.peer && may_carry_traffic(port); }
 
   const Topology& topology_;
   std::vector<std::pair<SwitchIndex, PortNum>> blind_exits_;
