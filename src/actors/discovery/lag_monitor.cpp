@@ -78,8 +78,8 @@ void LagMonitor::look() {
 void LagMonitor::check_link_to(const DeviceActor& device) {
   DeviceActor& parent = *device.standing().parent;
   const PortNum port = device.standing().parent_port;
-  const bool raises_trap = parent.node().port(port).info.state() == PortState::kActive &&
-                           !context_.agenda.is_bringing_up();
+  const bool raises_trap =
+      parent.node().port(port).info.state() == PortState::kActive && !context_.agenda.is_cold();
   if (!raises_trap && !parent.is_reading() &&
       context_.loop.now() - parent.sender().answered_at() >= kLinkCheckPeriod) {
     parent.read_port(port);

@@ -73,7 +73,7 @@ void TrapHandler::receive(const Mad& trap, const MadAddress& from) {
       hooks_.sweep_lightly();
     }
   } else if (number == TrapNumber::kLinkStateChange && tally.count > 1 &&
-             context_.agenda.is_bringing_up() && context_.agenda.running()) {
+             context_.agenda.is_cold() && context_.agenda.running()) {
     // Each look puts the switch's inactive links in doubt, so a flapping cable would keep them all
     // down. A bring-up ends by asking every switch what has changed.
   } else if (is_repeat && !is_port_error(number)) {

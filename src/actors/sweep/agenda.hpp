@@ -58,8 +58,14 @@ class Agenda {
 
   /// Until some routes are in force there is nothing to repair, and no lost link interrupts a
   /// sweep. Otherwise cables that flap could keep the hosts down for as long as they do.
-  void set_bringing_up(bool is_bringing_up) { is_bringing_up_ = is_bringing_up; }
+  void begin_bring_up(bool is_cold) {
+    is_bringing_up_ = true;
+    is_cold_ = is_cold;
+  }
+  void end_bring_up() { is_bringing_up_ = is_cold_ = false; }
   bool is_bringing_up() const { return is_bringing_up_; }
+  /// No host was at work when the bring-up began, so no traffic waits for it.
+  bool is_cold() const { return is_cold_; }
 
   void begin(Scope scope) {
     end();
@@ -128,6 +134,7 @@ class Agenda {
   bool mends_a_loss_ = false;
   bool is_long_ = false;
   bool is_bringing_up_ = false;
+  bool is_cold_ = false;
   bool has_news_ = false;
 };
 

@@ -26,9 +26,8 @@ void LagPolicy::review_stall(bool waits_for_laggards) {
     return;
   }
   // Lost traffic waits for nobody. Other work allows for a few lost SMPs.
-  const bool loses_traffic =
-      !agenda.is_bringing_up() &&
-      (agenda.mends_a_loss() || agenda.repair_due_since() || unfinished_since_);
+  const bool loses_traffic = !agenda.is_cold() && (agenda.mends_a_loss() ||
+                                                   agenda.repair_due_since() || unfinished_since_);
   if ((loses_traffic && stall->is_proven) ||
       now - *stalled_since_ >= series_time(fabric_.context.options().smp)) {
     for (DeviceActor* device : stall->devices) set_aside(*device);

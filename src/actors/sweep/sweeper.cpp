@@ -30,6 +30,14 @@ bool routes_adaptively(const Inventory& inventory) {
   return any;
 }
 
+bool has_active_hosts(const Inventory& inventory) {
+  bool any = false;
+  inventory.for_each_device([&](const DeviceActor& each) {
+    any |= each.ref().is_host() && each.node().end_port().info.state() == PortState::kActive;
+  });
+  return any;
+}
+
 void log_pass(const Plan& plan) {
   if (plan.pass->kind != PassKind::kRepair) {
     for (const std::string& reason : plan.routes->fallbacks) spdlog::warn("{}", reason);
@@ -63,7 +71,7 @@ Sweeper::Sweeper(const Environment& environment, Colleagues colleagues, const Ta
                  periodic_.set_cause(SweepCause::kRetry);
                  inventory_.take_up_deferred();
                }} {
-  agenda_.set_bringing_up(true);
+  agenda_.begin_bring_up(!has_active_hosts(inventory_));
   agenda_.note(Change::kGrowth);
   std::vector<Lid>& weft_masters = fabric_.settings.weft_masters;
   weft_masters = colleagues.election.weft_predecessors();
@@ -95,7 +103,7 @@ void Sweeper::resume(RoutesPtr routes, std::uint64_t graph) {
   fabric_.settings.manager_lid = inventory_.local()->node().lid;
   planner_.inherit(routes, graph);
   in_force_ = std::move(routes);
-  agenda_.set_bringing_up(false);
+  agenda_.end_bring_up();
   periodic_.take_doubt_of_ports();  // all are read back anyway
   views_.publish(in_force_);
   planner_.tidy_up(views_.view().read()->topology);
@@ -321,7 +329,7 @@ void Sweeper::program() {
 
 void Sweeper::complete_sweep() {
   RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
-  agenda_.set_bringing_up(false);
+  agenda_.end_bring_up();
   const std::vector<SwitchIndex> withheld = programmer_.plan()->writes.withheld;
   const Scope scope = *scope_;
   const bool mended_a_loss = agenda_.mends_a_loss();
