@@ -29,7 +29,7 @@ class WaveDependencies {
 
   bool has_loop() const {
     std::set<Link> wrong_turns;
-    for_each_stale_block([&](SwitchIndex at, std::uint16_t index) {
+    for_each_stale_block([&](SwitchIndex at, std::size_t index) {
       for_each_wrong_turn(at, index, [&](Link down, LidMask) { wrong_turns.insert(down); });
     });
     return std::ranges::any_of(wrong_turns, [this](Link link) { return waits_for_itself(link); });
@@ -46,7 +46,7 @@ class WaveDependencies {
       for (const std::uint16_t index : before_[at].table.blocks_differing_from(routes_.lfts[at])) {
         stale.set(index);
       }
-      for (std::uint16_t index = 0; index < blocks_; ++index) {
+      for (std::size_t index = 0; index < blocks_; ++index) {
         if (stale[index]) visit(at, index);
       }
     }
