@@ -8,13 +8,9 @@
 namespace weft::harness {
 namespace {
 
-// On a busy machine, a thread may be waiting for a core or for the disk. The threads are looked at
-// one by one, so work that passes between two of them shows only in the time that they have used.
-bool either_has_work(const Process& one, const Process& other) {
-  const auto used = [&] { return one.cpu_time() + other.cpu_time(); };
-  const Clock::duration before = used();
-  return one.is_runnable() || other.is_runnable() || used() != before;
-}
+// Threads are looked at one by one, and work passes between them or rests on a short timer, so one
+// look may miss it.
+constexpr int kLooksWithoutWork = 3;
 
 }  // namespace
 
@@ -57,6 +53,7 @@ Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration qui
   std::uint64_t smps_then = traffic().smps();
   Clock::time_point since = Clock::now();
   Clock::duration cpu_then = manager.cpu_time();
+  int idle_looks = 0;
   const auto is_over = [&] {
     if (manager.status() || process_->status()) return true;
     if (manager.cpu_time() - cpu_then > quiet * background.processor) {
@@ -64,12 +61,14 @@ Result<> Simulator::wait_until_quiet(const Process& manager, Clock::duration qui
       cpu_then = manager.cpu_time();
     }
     if (Clock::now() - since < quiet) return false;
-    const bool has_work = either_has_work(manager, *process_);
+    // On a busy machine, either may be waiting for a core or for the disk.
+    const bool has_work = manager.is_runnable() || process_->is_runnable();
     const Traffic seen = traffic();
     if (seen.smps() - std::exchange(smps_then, seen.smps()) > polls) {
       since = std::max(since, polls == 0 ? seen.last_smp : Clock::now());
     }
-    return !has_work && Clock::now() - since >= quiet;
+    idle_looks = has_work || Clock::now() - since < quiet ? 0 : idle_looks + 1;
+    return idle_looks >= kLooksWithoutWork;
   };
   if (!wait_until(is_over, limit)) {
     return fail("still busy after {} s", std::chrono::ceil<std::chrono::seconds>(limit).count());
