@@ -151,13 +151,16 @@ std::optional<TimePoint> SmpSender::waiting_since() const {
   return urgent_in_flight_ > 0 || is_held_back_ ? std::optional{waiting_since_} : std::nullopt;
 }
 
-bool SmpSender::is_still_waiting() {
-  if (is_held_back_ && !crosses_doubted_cable(device_)) {
-    is_held_back_ = false;
-    for (const Urgency urgency : {Urgency::kUrgent, Urgency::kBackground}) {
-      context_.pipeline.wake(*this, urgency);
-    }
+void SmpSender::resume_if_path_is_sure() {
+  if (!is_held_back_ || crosses_doubted_cable(device_)) return;
+  is_held_back_ = false;
+  for (const Urgency urgency : {Urgency::kUrgent, Urgency::kBackground}) {
+    context_.pipeline.wake(*this, urgency);
   }
+}
+
+bool SmpSender::is_still_waiting() {
+  resume_if_path_is_sure();  // it may have been given another
   return is_watched_ = waiting_since().has_value();
 }
 

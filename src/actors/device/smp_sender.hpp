@@ -42,6 +42,8 @@ class SmpSender final : public SmpSource {
   /// For the lag monitor, which is told of a wait once until this returns false. It also lets a
   /// Set that was held back try again.
   bool is_still_waiting();
+  /// Sends the Sets that were held back, unless their path still crosses a cable in doubt.
+  void resume_if_path_is_sure();
 
  private:
   enum class Built : std::uint8_t { kNothing, kSmp, kPathInDoubt };

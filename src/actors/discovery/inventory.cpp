@@ -183,8 +183,18 @@ bool Inventory::is_in_use(const DeviceActor& device, PortNum port) const {
 
 void Inventory::set_identified(DeviceActor& device, PortNum port, bool identified) {
   Cable& cable = device.standing_.cables[device.position(port)];
-  cable.identified = identified;
   cable.probe = 0;
+  if (!std::exchange(cable.identified, identified) && identified) resume_behind(device, port);
+}
+
+void Inventory::resume_behind(DeviceActor& parent, PortNum port) {
+  DeviceActor* child = peer(parent, port);
+  if (child == nullptr || child->standing_.parent != &parent ||
+      child->standing_.parent_port != port) {
+    return;
+  }
+  child->sender().resume_if_path_is_sure();
+  child->for_each_cabled_port([&](PortNum number, const Port&) { resume_behind(*child, number); });
 }
 
 void Inventory::set_probe(DeviceActor& device, PortNum port, std::uint16_t probe) {

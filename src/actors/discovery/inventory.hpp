@@ -115,6 +115,8 @@ class Inventory {
   void end_sweep(bool is_finished);
 
  private:
+  /// Lets the devices that are reached through this port send the Sets that they held back.
+  void resume_behind(DeviceActor& parent, PortNum port);
   DeviceActor& slot_for(const DeviceContext& context, const NodeInfo& info);
   /// Calls `visit(DeviceActor&, PortNum, Cable&)` for each end.
   template <class Visit>

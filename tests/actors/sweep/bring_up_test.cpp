@@ -34,6 +34,22 @@ TEST_F(BringUp, WritesEachBlockOnceAndOnlyThenArmsLinks) {
   EXPECT_EQ(lft_writes(fabric), 24 * blocks_up_to(Lid{24 + 128}));
 }
 
+// A small fabric's cables are probed again first, and the Sets behind each wait for its answer.
+TEST_F(BringUp, NeverLeavesTheFabricIdleWhileSetsAreHeldBack) {
+  SimFabric fabric{"tree3:4"};
+  fabric.conditions.service_time = 10ms;
+  TimePoint last = fabric.now();
+  Duration longest_pause{};
+  fabric.on_request = [&](const SmpEvent&) {
+    longest_pause = std::max(longest_pause, fabric.now() - std::exchange(last, fabric.now()));
+    return true;
+  };
+  SimManager sm{fabric, without_timer()};
+  sm.workers().shortest_job = sm.workers().longest_job = 100us;
+  ASSERT_SETTLES(sm);
+  EXPECT_LT(longest_pause, 25ms);
+}
+
 Topology awkward_fabric(bool managed_from_switch) {
   TopologyEditor editor;
   const NodeRef left = editor.add_switch("left", 8);
