@@ -12,7 +12,7 @@ namespace {
 constexpr unsigned kUnicastEnd = kMaxUnicastLid.value() + 1U;
 
 // Fewer would spread a leaf's hosts over more blocks, and more would spread an uplink's routes.
-constexpr unsigned kLidsOfALeafInARow = 6;
+constexpr unsigned kLidsOfALeafInARow = 4;
 
 // A node that needs LIDs.
 struct LidClaim {

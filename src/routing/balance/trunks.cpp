@@ -142,9 +142,15 @@ void Trunks::label(std::vector<Growing> trunks) {
   for (Growing& trunk : trunks) {
     if (trunk.label.plane == kNoVertex) trunk.label = {};
   }
-  // By host within a label, so that the LIDs of one host take different ports where they spread.
-  std::sort(trunks.begin(), trunks.end(), [](const Growing& a, const Growing& b) {
-    return std::tie(a.label, a.lid) < std::tie(b.label, b.lid);
+  std::vector<Lid> first_lids(graph_.size(), kMaxUnicastLid);
+  for (const Growing& trunk : trunks) {
+    first_lids[trunk.start] = std::min(first_lids[trunk.start], trunk.lid);
+  }
+  // By leaf and host within a label, so that the LIDs of either take different ports where they
+  // spread, though a leaf's are not consecutive.
+  std::sort(trunks.begin(), trunks.end(), [&](const Growing& a, const Growing& b) {
+    return std::tie(a.label, first_lids[a.start], a.lid) <
+           std::tie(b.label, first_lids[b.start], b.lid);
   });
   std::uint32_t serial = 0;
   for (const Growing& trunk : trunks) {

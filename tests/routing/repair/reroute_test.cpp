@@ -121,15 +121,15 @@ TEST(Reroute, NoSingleFaultOnATreeMovesAnIntactPath) {
 }
 
 // Leaf 100 has twelve hosts, so its uplink carries the routes to one host of each of 287 leaves.
-TEST(Reroute, ALostUplinkCostsItsLeafABlockForEveryTenLeaves) {
+TEST(Reroute, ALostUplinkCostsItsLeafABlockForEveryTwelveLeaves) {
   const TopologyPtr whole = generated("tree3:24");
   const Routes first = routed(whole, {}).routes;
   const Fault uplink{Kind::kLinkLost, NodeRef::to_switch(100), PortNum{20}};
   const Routes mended = rerouted(with_faults(*whole, {uplink}), {}, first).routes;
   const BlockCount blocks = blocks_changed(first, mended);
-  EXPECT_LE(blocks.most, 35U);
-  // One at each other leaf, and up to four at each switch between the break and the order's root.
-  EXPECT_LE(blocks.total, 287 + blocks.most + 4 * std::size_t{14});
+  EXPECT_LE(blocks.most, 24U);
+  // One at each other leaf, and up to five at each switch between the break and the order's root.
+  EXPECT_LE(blocks.total, 287 + blocks.most + 5 * std::size_t{14});
   expect_sound(mended);
 }
 
