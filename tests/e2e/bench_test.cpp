@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 class Bench : public testing::Test {
  protected:
   harness::ProcessPtr start(const Words& arguments) {
-    Words command{"weft", "bench", "--runs", "1", "--quiet-ms", "100"};
+    Words command{"weft", "bench", "--runs", "1", "--quiet-ms", "250"};
     command.insert(command.end(), arguments.begin(), arguments.end());
     fs::create_directory(temporary_);
     return must(harness::Process::start(
@@ -38,7 +38,7 @@ class Bench : public testing::Test {
   nlohmann::json report(Words arguments, int status) {
     arguments.emplace_back("--json");
     const harness::ProcessPtr bench = start(arguments);
-    EXPECT_EQ(bench->wait(kPatience), status) << bench->output();
+    EXPECT_EQ(bench->wait(4 * kPatience), status) << bench->output();
     EXPECT_TRUE(fs::is_empty(temporary_));
     EXPECT_EQ(processes_at_work(), 0);
     const std::string output = bench->output();

@@ -73,7 +73,7 @@ Routes OnIbsim::wait_for_health() {
 }
 
 void OnIbsim::wait_for_quiet(const Manager& manager) {
-  must(simulator_->wait_until_quiet(*manager.process, std::chrono::milliseconds{100}, kPatience));
+  must(simulator_->wait_until_quiet(*manager.process, std::chrono::milliseconds{250}, kPatience));
 }
 
 std::string OnIbsim::tool(const Words& command, const std::string& at) {
