@@ -11,8 +11,7 @@ constexpr std::chrono::seconds kLongestWaitForRetries{4};
 constexpr std::chrono::milliseconds kRetryCheckPeriod{50};
 
 // A hung port keeps its LID, and only the tables that lead to it show which that is.
-std::vector<Lid> lids_out_of_sight(const Inventory& inventory) {
-  std::vector<Lid> lids;
+void note_lids_out_of_sight(const Inventory& inventory, std::set<Lid>& lids) {
   inventory.for_each_switch([&](const SwitchActor& each) {
     std::optional<PortBits> exits;
     each.for_each_cabled_port([&](PortNum number, const Port& port) {
@@ -21,9 +20,8 @@ std::vector<Lid> lids_out_of_sight(const Inventory& inventory) {
     });
     if (!exits) return;
     for_each_lid_leaving_by(each.lft().installed(false).table, *exits,
-                            [&](Lid lid) { lids.push_back(lid); });
+                            [&](Lid lid) { lids.insert(lid); });
   });
-  return lids;
 }
 
 }  // namespace
@@ -67,9 +65,10 @@ bool LidManager::assign_if_needed() {
   const bool trusts_ports = std::exchange(trusts_ports_, false);
   assignment_ = std::make_shared<Assignment>(
       Assignment{fabric_.snapshots.take(), inventory.graph_revision()});
+  note_lids_out_of_sight(inventory, out_of_sight_);
   workers_.submit(
       [work = assignment_, options, trusts_ports, before = books_.lids(),
-       suspect = lids_out_of_sight(inventory)] {
+       suspect = std::vector<Lid>(out_of_sight_.begin(), out_of_sight_.end())] {
         LidAssignment& result = work->result =
             grant_lids(*work->topology, *before, options, trusts_ports, suspect);
         for (const auto& [guid, range] : *before) {

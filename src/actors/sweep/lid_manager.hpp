@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "actors/sweep/stored_books.hpp"
 #include "weft/fabric/lid_assignment.hpp"
 
@@ -33,6 +35,9 @@ class LidManager {
   /// Since when the LIDs have failed to reach the disk.
   std::optional<TimePoint> failing_since_;
   std::shared_ptr<Assignment> assignment_;
+  /// Ports that cannot be read may hold these. They are remembered, since sweeps clear their
+  /// entries.
+  std::set<Lid> out_of_sight_;
   bool trusts_ports_;
   std::optional<std::uint64_t> assigned_graph_;
 };

@@ -24,6 +24,23 @@ TEST_F(UnseenParts, TheLidOfAHungHostIsNotGivenAwayByAMasterWithNoBook) {
   EXPECT_NE(fabric.port(rebooted).lid(), fabric.port(hung).lid());
 }
 
+TEST_F(UnseenParts, NorIsItGivenToAHostThatComesAfterTheTakeover) {
+  SimFabric fabric{"tree2:4"};
+  const std::vector<PortId> hosts = fabric.hosts();
+  {
+    SimManager first{fabric};
+    ASSERT_SETTLES(first);
+  }
+  const PortId hung = hosts[2];
+  const PortId late = hosts.back();
+  fabric.hang(hung.device);
+  fabric.reboot(late.device, 10s);
+  const SimManager second{fabric};
+  fabric.run_for(20s);
+  ASSERT_TRUE(fabric.port(late).is_active());
+  EXPECT_NE(fabric.port(late).lid(), fabric.port(hung).lid());
+}
+
 TEST_F(UnseenParts, AnotherMastersPartJoinsOnlyWhenAllOfItHasBeenRead) {
   SimFabric fabric{"mesh:4x1:1"};
   const PortId joint = fabric.between("sw0001", "sw0002");
