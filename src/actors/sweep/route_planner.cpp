@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "weft/base/assert.hpp"
 #include "weft/base/progress.hpp"
 #include "weft/routing/repair.hpp"
 #include "weft/state/stored_routes.hpp"
@@ -14,6 +15,7 @@ RoutePlanner::RoutePlanner(Workers& workers, const DeviceContext& context)
 void RoutePlanner::plan(TopologyPtr topology, Scope scope, std::function<void(Outcome)> done) {
   const Inventory& inventory = context_.inventory;
   job_ = {{}, inventory.graph_revision(), scope};
+  release_on_worker(workers_, std::move(untidy_));  // it would not fit the routes to come
   const bool is_repair = scope == Scope::kRepair;
   const Routed& from = is_repair ? committed_ : latest_;
   const bool takes_proposal = !is_repair && has_proposal();
@@ -100,6 +102,7 @@ void RoutePlanner::stop() {
 
 void RoutePlanner::tidy_up(TopologyPtr topology) {
   if (!is_current()) return;
+  WEFT_ASSERT(topology->generation >= latest_.routes->topology->generation);
   const auto replace = [this](RoutesPtr routes) {
     release_on_worker(workers_, std::exchange(latest_.routes, routes));
     being_installed_ = committed_.routes = std::move(routes);

@@ -1,5 +1,7 @@
 #include <random>
 
+#include <random>
+
 #include "actors/running_tree.hpp"
 
 namespace weft::model {
@@ -91,6 +93,26 @@ TEST_F(Repair, SwappedHostsKeepTheirLidsAndCostABlockEachASwitch) {
   EXPECT_EQ(fabric.lids(), lids);
   EXPECT_LE(lft_writes(fabric), 2 * 2 * fabric.switches().size());
   EXPECT_EQ(lines_with("Duplicate"), 0);
+}
+
+// The work that follows a sweep may end only after the next has planned for other cables.
+TEST_F(Repair, RoutesAreNeverJudgedByTheCablesOfAnEarlierSweep) {
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    SimFabric ring{"dragonfly:3:3", seed};
+    ring.conditions.service_time = 2ms;
+    SimManager manager{ring, without_timer()};
+    ASSERT_SETTLES(manager);
+    manager.workers().longest_job = 400ms;
+    const std::vector<DeviceId> switches = ring.switches();
+    std::mt19937_64 random{seed};
+    for (int round = 0; round < 12; ++round) {
+      ring.reboot(switches[1 + random() % (switches.size() - 1)], 1ms * (random() % 900));
+      ring.run_for(1ms * (random() % 600));
+    }
+    ring.run_for(2s);
+    ASSERT_SETTLES(manager);
+  }
+  EXPECT_EQ(lines_with("credit loop"), 0);
 }
 
 TEST_F(Repair, ALostSwitchIsRoutedRoundAndRefilledAfterItsReboot) {
