@@ -7,6 +7,8 @@ namespace {
 
 constexpr const char* kOpenSmHost = "host00002 HCA-1";
 constexpr const char* kWeftHost = "host00007 HCA-1";
+// A standby never stops watching its master.
+constexpr harness::Background kWatching{.polls = 20};
 
 class BesideOpenSm : public OnIbsim {
  protected:
@@ -42,12 +44,12 @@ TEST_F(BesideOpenSm, AStandbyWritesNothingUntilItsMasterDies) {
   must(folder().write("weft.conf", "sminfo_polling_timeout 300\n"));
   const Manager& weft = start({"weftsm", "-F", "weft.conf"}, kWeftHost);
   wait_for_state(kWeftHost, "SMINFO_STANDBY");
-  wait_for_quiet(opensm);
+  wait_for_quiet(opensm, kWatching);
 
   simulator_->reset_traffic();
   weft.process->signal(SIGHUP);
   ASSERT_TRUE(harness::wait_until([&] { return simulator_->traffic().gets > 1; }, kPatience));
-  wait_for_quiet(weft);
+  wait_for_quiet(weft, kWatching);
   EXPECT_EQ(simulator_->traffic().sets, 0U);
 
   opensm.process->signal(SIGKILL);

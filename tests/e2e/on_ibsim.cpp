@@ -72,8 +72,9 @@ Routes OnIbsim::wait_for_health() {
   throw std::runtime_error{must(audit).faults.front()};
 }
 
-void OnIbsim::wait_for_quiet(const Manager& manager) {
-  must(simulator_->wait_until_quiet(*manager.process, std::chrono::milliseconds{250}, kPatience));
+void OnIbsim::wait_for_quiet(const Manager& manager, harness::Background background) {
+  must(simulator_->wait_until_quiet(*manager.process, std::chrono::milliseconds{250}, kPatience,
+                                    background));
 }
 
 std::string OnIbsim::tool(const Words& command, const std::string& at) {

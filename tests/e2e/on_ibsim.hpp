@@ -52,7 +52,7 @@ class OnIbsim : public ::testing::Test {
 
   /// Returns the first audit that finds no fault.
   Routes wait_for_health();
-  void wait_for_quiet(const Manager& manager);
+  void wait_for_quiet(const Manager& manager, harness::Background background = {});
 
   /// What one of the standard tools prints. It must succeed.
   std::string tool(const Words& command, const std::string& at = "");
