@@ -35,6 +35,12 @@ bool is_prompt_by_nature(const Smp& smp) {
   return smp.attribute != AttributeId::kSmInfo && !is_slow_by_nature(smp);
 }
 
+/// NodeInfo may go by any link and SMInfo is a program's to answer, so both are often overtaken.
+bool reads_state(const Smp& smp) {
+  return smp.method == Method::kGet && smp.attribute != AttributeId::kNodeInfo &&
+         smp.attribute != AttributeId::kSmInfo;
+}
+
 bool answers(const Mad& mad, const Smp& smp) {
   // A device may clear the modifier's top bit, by which PortInfo asks for extended speeds.
   return mad.get(Mad::kClassVersion) == 1 && mad.get(Mad::kMethod) == Method::kGetResponse &&
@@ -208,6 +214,7 @@ void SmpPipeline::transmit(OpenSmp& open, Place place) {
   wire_.enter(open, place);
   Mad mad = encode_directed(open.smp);
   table_.send(open, mad, {}, schedule_for(open), open.smp.attempt);
+  if (open.sends() == 1) open.first_order = open.order;
 }
 
 // Retries would only lengthen the queue of a device that is known to be slow.
@@ -240,9 +247,21 @@ void SmpPipeline::receive(const Arrival& arrival) {
 }
 
 void SmpPipeline::take_response(OpenSmp& open, const Mad& mad) {
+  const bool is_to_last_send = open.sends_since(mad) == 0;
+  const std::uint64_t served = is_to_last_send ? open.order : open.first_order;
+  std::uint64_t& last_served = open.source->last_served_;
+  last_served = std::max(last_served, served);
+  // What it shows may be older than what the device has since taken or reported.
+  const bool is_outdated = served < last_served && reads_state(open.smp);
+  if (is_outdated && !is_to_last_send) return;
   wire_.put_aside(open);
   open.copy_at.reset();
-  learn_from_answer(open, open.sends_since(mad) == 0);
+  learn_from_answer(open, is_to_last_send);
+  if (is_outdated) {
+    open.forget_sends();
+    table_.clear_due(open);
+    return wire_.queue(open, true);
+  }
   const std::uint16_t status = mad.get(Mad::kDirectedStatus);
   if ((status & mad_status::kBusy) != 0) return table_.pause(open, open.smp.attempt);
   SmpReply reply{status == 0 ? MadEnd::kAnswered : MadEnd::kRefused, status};

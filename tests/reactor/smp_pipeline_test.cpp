@@ -140,6 +140,17 @@ TEST_F(Pipeline, ALateAnswerCountsUnlessTheSmpHasChangedSince) {
   EXPECT_EQ(sources[1].ends.size(), 1);
 }
 
+TEST_F(Pipeline, AGetWhoseAnswerIsOlderThanTheDevicesLastIsAskedAgain) {
+  start(1, 2);
+  const Mad first = port.take();
+  port.answer(port.take());
+  port.answer(first);
+  EXPECT_EQ(sources[0].ends.size(), 1);
+  ASSERT_EQ(port.sent.size(), 1);
+  port.answer(port.take());
+  EXPECT_EQ(sources[0].ends.size(), 2);
+}
+
 TEST_F(Pipeline, AnSmpEndsEvenIfTheKernelSaysNothingOrRefusesIt) {
   start(1, 1);
   port.accepts = false;

@@ -57,8 +57,9 @@ struct OpenSmp : Transaction {
   std::uint32_t source_epoch = 0;
   Urgency urgency = Urgency::kUrgent;
   Place place = Place::kAside;
-  /// Counts sends, over all SMPs.
+  /// Counts sends, over all SMPs: those of its latest send, and of the first that may be answered.
   std::uint64_t order = 0;
+  std::uint64_t first_order = 0;
   bool was_sent = false;
   /// It shared its device with another SMP when it was first sent.
   bool overlapped = false;
@@ -114,6 +115,8 @@ class SmpSource {
   Duration answer_time_{};
   /// The `order` of its last answered SMP.
   std::uint64_t last_answered_ = 0;
+  /// The latest send that the device is sure to have served.
+  std::uint64_t last_served_ = 0;
   std::uint32_t epoch_ = 0;
   /// The window's round in which it last lost an SMP.
   std::uint32_t lossy_round_ = 0;
