@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "weft/config/partitions.hpp"
 #include "weft/fabric/link_kind.hpp"
 #include "weft/fabric/port_policy.hpp"
 #include "weft/wire/link_rate.hpp"
@@ -66,6 +67,15 @@ unsigned lanes_for_qos(LinkEnd near, LinkEnd far, const Options& options) {
   return std::max(lanes_in_qos_table(options, near.node), lanes_in_qos_table(options, far.node));
 }
 
+// A link that carries some of the groups may be at work for those.
+bool opens_first_group(std::uint8_t held_mtu, std::uint8_t fresh_mtu, const Options& options) {
+  const auto carries_a_group = [&](std::uint8_t mtu) {
+    return std::ranges::any_of(partitions_in_force(options).groups,
+                               [mtu](const PredefinedGroup& group) { return group.mtu <= mtu; });
+  };
+  return held_mtu < fresh_mtu && !carries_a_group(held_mtu) && carries_a_group(fresh_mtu);
+}
+
 }  // namespace
 
 LinkSettings fresh_link_settings(LinkEnd near, LinkEnd far, const PortOptions& options) {
@@ -119,6 +129,9 @@ LinkChange link_change(LinkEnd near, LinkEnd far, const Options& options, unsign
   if (held.lanes != held_there.lanes) return bounce("its ends disagree on their lanes");
   if (held.mtu != held_there.mtu) return bounce("its ends disagree on their MTU");
   if (held.mtu > fresh.mtu) return bounce("its MTU is more than one end can take");
+  if (opens_first_group(held.mtu, fresh.mtu, options)) {
+    return bounce("its MTU is too small for every broadcast group");
+  }
   if (held.lanes < fresh.lanes) {
     const unsigned lanes = lane_count(held.lanes);
     if (lanes < engine_lanes) return bounce("the routing engine needs more lanes");

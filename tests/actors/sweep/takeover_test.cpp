@@ -83,6 +83,19 @@ TEST_F(Takeover, ALinkWhoseEndsDisagreeIsBouncedAloneAndTheLogSaysWhy) {
   EXPECT_EQ(lines_with("its ends disagree on their lanes"), 1U);
 }
 
+TEST_F(Takeover, AHostWhoseLinkIsTooSmallForEveryBroadcastGroupIsBounced) {
+  SimFabric fabric{"tree2:4"};
+  run_predecessor(fabric, {});
+  const PortId host = fabric.hosts()[4];
+  for (const PortId end : {host, *fabric.peer(host)}) {
+    fabric.port(end).info.set(PortInfo::kNeighborMtu, 3);
+  }
+  SimManager sm{fabric};
+  ASSERT_SETTLES(sm);
+  EXPECT_EQ(fabric.port(host).info.get(PortInfo::kNeighborMtu), 5);
+  EXPECT_EQ(lines_with("its MTU is too small for every broadcast group"), 1U);
+}
+
 TEST_F(Takeover, AnEngineThatNeedsMoreLanesGetsThem) {
   SimFabric fabric{"torus:5:1"};
   run_predecessor(fabric, with_lanes(1));
