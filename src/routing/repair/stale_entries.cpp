@@ -22,8 +22,8 @@ class StaleEntryClearer {
       // An unanswered Set may have left either version, and only one of them was examined.
       // A block that could not be read has not been examined at all.
       const bool has_previous = previous != nullptr && at < previous->lfts.size();
-      if (one.unknown && (has_previous ? previous->lfts[at].block(block_.index()) != one.held
-                                       : one.held == Lft::kEmptyBlock)) {
+      if (one.unknown && (one.held == Lft::kEmptyBlock ||
+                          (has_previous && previous->lfts[at].block(block_.index()) != one.held))) {
         one.write_early = true;
       }
       if (!one.write_early) continue;

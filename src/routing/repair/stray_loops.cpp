@@ -80,4 +80,22 @@ std::vector<Lft> without_stray_loops(const Routes& routes, const Network& networ
   return tables;
 }
 
+void send_no_strays_to_overdue(std::vector<Lft>& tables, const Network& network,
+                               const Topology& topology, std::span<const InstalledLft> installed) {
+  for (SwitchIndex at = 0; at < std::min(tables.size(), installed.size()); ++at) {
+    if (!installed[at].overdue || !topology.switches[at]) continue;
+    for (const Port& port : topology.switches[at]->ports) {
+      if (!port.peer.is_switch()) continue;
+      PortBits inward;
+      inward.insert(port.peer_port.value());
+      Lft& table = tables[port.peer.index];
+      for_each_lid_leaving_by(Lft{table}, inward, [&](Lid lid) {
+        if (lid.value() >= network.homes.size() || !network.homes[lid.value()].present) {
+          table.set_port(lid, kNoPort);
+        }
+      });
+    }
+  }
+}
+
 }  // namespace weft::repair

@@ -323,6 +323,25 @@ TEST_F(SickTorus, ASlowSwitchThatIsArmedAfterThePlanWasMadeClosesNoLoop) {
   }
 }
 
+TEST_F(SickTorus, RoutesToAbsentPortsDoNotMakeARepairWaitForAHungSwitch) {
+  for (const char* away : {"sw0002", "sw0003", "sw0007", "sw0011"}) {
+    SimFabric fabric{"mesh:4x4:1"};
+    SimManager sm{fabric, fabric.hosts().back(), without_timer()};
+    ASSERT_SETTLES(sm);
+    fabric.power_off(fabric.at(away).device);
+    fabric.run_for(1s);
+    const DeviceId hung = fabric.at("sw0008").device;
+    std::vector<PortId> hosts = fabric.hosts();
+    std::erase_if(hosts, [&](PortId host) {
+      return !fabric.peer(host) || fabric.peer(host)->device == hung;
+    });
+    fabric.ignore(hung, {AttributeId::kLinearForwardingTable});
+    fabric.unplug(fabric.between("sw0004", "sw0008"));
+    fabric.run_for(500ms);
+    EXPECT_TRUE(all_reach_each_other(fabric, hosts)) << away;
+  }
+}
+
 TEST_F(SickTorus, AHungLeafIsRoutedRoundOnceItLiesBetweenOthers) {
   for (const char* name : {"sw0003", "sw0004", "sw0005"}) {
     SimFabric fabric{"tree2:6"};

@@ -209,6 +209,20 @@ TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
   EXPECT_EQ(plan.waves[0].size(), blocks_up_to(wanted.top_lid));
 }
 
+TEST(WritePlan, ABlockThatCouldNotBeReadIsEmptiedBeforeALinkComesUp) {
+  Routes wanted = routed(generated("tree3:4")).routes;
+  TopologyEditor editor{*wanted.topology};
+  editor.edit(NodeRef::to_switch(3)).switch_info.set(SwitchInfo::kLinearFdbTop, wanted.top_lid);
+  wanted.topology = std::make_shared<const Topology>(editor.snapshot());
+  Routes while_it_was_away = wanted;
+  while_it_was_away.lfts[3] = {};
+  std::vector<InstalledLft> installed = installed_as(while_it_was_away);
+  installed[3].unknown.set(0);
+  const Wave early = plan_writes(wanted, installed, &while_it_was_away).before_activation;
+  ASSERT_EQ(early.size(), 1U);
+  EXPECT_EQ(early[0].target, 3U);
+}
+
 TEST(WritePlan, TheBlocksThatCannotWaitAreEnoughForEveryPairOfHosts) {
   const TopologyPtr whole = generated("tree3:24");
   const Routes first = routed(whole, {}).routes;
