@@ -72,7 +72,8 @@ void Invariants::look_ahead(const model::SmpEvent& smp) {
     const PortId exit{at.device, smp.request.initial_path()[hop]};
     // A cable may have moved since the SMP passed, so its path may no longer fit the devices.
     if (exit.number >= world_.fabric.device(at.device).ports.size()) return;
-    const auto far = world_.fabric.port(exit).cable;
+    const model::DevicePort& port = world_.fabric.port(exit);
+    const auto far = port.cable ? port.cable : port.last_cable;
     if (!far) return;
     at = *far;
     if (hop == hops && smp.attribute() == AttributeId::kNodeInfo) {
