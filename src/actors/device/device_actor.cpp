@@ -27,6 +27,13 @@ std::size_t DeviceActor::depth() const {
   return hops;
 }
 
+bool DeviceActor::is_behind_doubted_cable() const {
+  for (const Standing* at = &standing_; at->parent != nullptr; at = &at->parent->standing_) {
+    if (!at->parent->cable(at->parent_port).identified) return true;
+  }
+  return false;
+}
+
 std::string DeviceActor::label() const {
   const auto& names = context_.options().node_names;
   const auto name = names.find(node_.node_guid());

@@ -35,6 +35,8 @@ class DeviceActor {
   /// Nothing if the device is out of an SMP's reach.
   std::optional<DrPath> path() const;
   std::size_t depth() const;
+  /// Until it is known where such a cable leads, an SMP that crosses it may reach another device.
+  bool is_behind_doubted_cable() const;
   /// For people: the name, the GUID and the directed route.
   std::string label() const;
 

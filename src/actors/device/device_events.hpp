@@ -44,6 +44,8 @@ struct DeviceEvent {
     /// Its port shows IsSM; ask with `purpose`.
     kManagerSeen,
     kManagerGone,
+    /// Its port shows that another master has been at work.
+    kOtherMaster,
     /// Readers should see something new, though no sweep is needed.
     kNews,
   };

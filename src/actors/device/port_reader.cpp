@@ -79,10 +79,6 @@ void PortReader::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
   const PortInfo before = device_.node().port(port).info;
   const PortInfo info = sanitized(reply.data);
   take(port, info);
-  // A background read can be overtaken by an urgent one, so its answer may be the older.
-  if (urgency_of(task.purpose) == Urgency::kBackground && is_up(before) && !is_up(info)) {
-    read(port, Purpose::kReading);
-  }
   const bool is_own = port == device_.own_port();
   const bool is_read_back = task.purpose == Purpose::kWriting;
   if ((is_own || (is_up(info) && device_.node().port(port).peer)) && !is_read_back &&
@@ -116,6 +112,13 @@ void PortReader::take_own_port(Purpose purpose, const PortInfo& before, const Po
   // An observer may share its port with a manager.
   const bool is_self = device_.is_local() && context().mastership.role() != Role::kObserving;
   if (is_self || purpose == Purpose::kWriting) return;
+  const Lid master = info.get(PortInfo::kMasterSmLid);
+  const Lid former = before.get(PortInfo::kMasterSmLid);
+  const Lid ours = context().settings.manager_lid;
+  if (master != former && master != ours && master != kNoLid &&
+      (info.has(capability::kIsSm) || (device_.ref().is_switch() && former == ours))) {
+    device_.raise({kOtherMaster});
+  }
   if (info.has(capability::kIsSm)) {
     device_.raise({.kind = kManagerSeen,
                    .purpose = purpose == Purpose::kReading ? purpose : Purpose::kAside});
@@ -147,7 +150,9 @@ void PortReader::take_miss(PortNum port, const Smp& smp, const SmpReply& reply) 
       fmt::format("ERR 3114: Port {} of {} {} PortInfo, and is treated as Down", port,
                   device_.label(), is_refusal ? "refuses to give its" : "does not answer for its"));
   const PortState before = device_.node().port(port).info.state();
-  device_.edit_node().port(port).info.set(PortInfo::kState, PortState::kDown);
+  PortInfo& info = device_.edit_node().port(port).info.set(PortInfo::kState, PortState::kDown);
+  // One that has never been read may be Active, and routes must allow for what it forwards.
+  if (before == PortState::kNoChange) info.set(PortInfo::kPhysicalState, PhysicalState::kLinkUp);
   // The link by which the switch answers is evidently up. It stays for SMPs, but not in the routes.
   if (!is_way_in) device_.raise({DeviceEvent::Kind::kPortState, port, before});
   device_.raise({DeviceEvent::Kind::kPortMute, port});

@@ -16,15 +16,6 @@ std::string describe_smp_failure(const Smp& smp, const SmpReply& reply) {
                            request);
 }
 
-// Until it is known where such a cable leads, a Set that crosses it may reach another device.
-bool crosses_doubted_cable(const DeviceActor& device) {
-  for (const Standing* at = &device.standing(); at->parent != nullptr;
-       at = &at->parent->standing()) {
-    if (!at->parent->cable(at->parent_port).identified) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
 SmpSender::SmpSender(DeviceActor& device)
@@ -61,7 +52,7 @@ bool SmpSender::next_smp(Urgency urgency, Smp& smp) {
       }
       queue_.put_back(*task);
       is_held_back_ = true;
-      return false;
+      break;
     }
   }
   return false;
@@ -86,7 +77,10 @@ SmpSender::Built SmpSender::build(SmpTask task, Smp& smp) {
   const std::optional<DrPath> route = handler.path_for(task);
   const bool configures = smp.method == Method::kSet && smp.attribute != AttributeId::kSmInfo;
   const bool is_barred = !route || (configures && !context_.mastership.is_master());
-  if (is_barred || (configures && crosses_doubted_cable(device_))) {
+  // NodeInfo says who has answered. Any other answer could pass for this device's own.
+  const bool needs_sure_path =
+      smp.attribute != AttributeId::kNodeInfo && &handler != &device_.queries();
+  if (is_barred || (needs_sure_path && device_.is_behind_doubted_cable())) {
     if (!task.is_retry) handler.withdraw(task);
     return is_barred ? Built::kNothing : Built::kPathInDoubt;
   }
@@ -152,7 +146,7 @@ std::optional<TimePoint> SmpSender::waiting_since() const {
 }
 
 void SmpSender::resume_if_path_is_sure() {
-  if (!is_held_back_ || crosses_doubted_cable(device_)) return;
+  if (!is_held_back_ || device_.is_behind_doubted_cable()) return;
   is_held_back_ = false;
   for (const Urgency urgency : {Urgency::kUrgent, Urgency::kBackground}) {
     context_.pipeline.wake(*this, urgency);

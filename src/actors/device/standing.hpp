@@ -13,6 +13,8 @@ class DeviceActor;
 struct Cable {
   /// The far end was identified after the link last came up.
   bool identified = false;
+  /// Something contradicts the link, so a probe from its far end does not identify this one.
+  bool is_doubted = false;
   /// The link is in the snapshots, and so in the routes.
   bool admitted = false;
   /// It would not become Active, and is kept out of the routes until the next retry.

@@ -66,6 +66,7 @@ void Discovery::on_event(DeviceActor& device, const DeviceEvent& event) {
   if (!device.standing().present) return;
   if (event.kind == kPortState) on_port_state(device, event.port, event.before);
   if (event.kind == kLinkDoubted) links_.doubt(device, event.port);
+  if (event.kind == kOtherMaster) on_other_master(device);
   if (event.kind == kPortsChanged) on_ports_changed(device);
   if (event.kind == kPortsUnchanged) {
     device.for_each_cabled_port(
@@ -123,6 +124,16 @@ void Discovery::on_ports_changed(DeviceActor& device) {
        at != waiting_.end() && at->first.first == device.ref(); ++at) {
     at->second.is_left_alone = at->second.reason == Reason::kHeld;
   }
+}
+
+// The switches that it has taken are found at once, since a repair may count on their tables.
+void Discovery::on_other_master(DeviceActor& device) {
+  if (!links_.note_other_master() || !device.ref().is_switch()) return;
+  device.forget_tables();
+  device.read_everything(Purpose::kReading);
+  device.for_each_cabled_port([this](PortNum, const Port& port) {
+    if (SwitchActor* next = inventory_.find_switch(port.peer)) next->read_port(kManagementPort);
+  });
 }
 
 void Discovery::on_reads_done(DeviceActor& device) {
@@ -226,7 +237,7 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
       end_wait(*peer, peer_port);
       return links_.reconfirm(from, port);
     }
-    if (peer->ref().is_switch()) links_.suspect_misdirected_sets();
+    if (peer->ref().is_switch()) links_.suspect_stray_sets();
     links_.lose(from, port);
     // SMPs for the switches behind a moved cable were answered by others, beginning with this one.
     DeviceActor* behind = is_way_back                             ? &from
@@ -256,10 +267,16 @@ void Discovery::on_neighbour(DeviceActor& from, PortNum port, const NodeInfo& in
 void Discovery::on_known_neighbour(DeviceActor& from, PortNum port, DeviceActor& known,
                                    const NodeInfo& info) {
   const PortNum arrival = info.get(NodeInfo::kLocalPort);
+  // The probe may have left by another switch's port, and a false link would outlast the doubt.
+  if (from.is_behind_doubted_cable()) return look_again_later(from, port, {known.ref(), arrival});
   const bool fits = is_port_of(info, known);
   if (fits && known.port_reader().is_mute(arrival)) return reject(from, port, Reason::kRejected);
   const auto twin = twins_.find(known.guid());
-  if (!fits || (twin != twins_.end() && twin->second.is_suspect) ||
+  const auto far_wait = waiting_.find({known.ref(), arrival});
+  const bool sees_another = far_wait != waiting_.end() &&
+                            far_wait->second.reason == Reason::kDisputed &&
+                            far_wait->second.far != PortRef{from.ref(), port};
+  if (!fits || sees_another || (twin != twins_.end() && twin->second.is_suspect) ||
       known.node().port(arrival).peer ||
       known.node().port(arrival).info.state() == PortState::kDown ||
       (&known == &from && arrival == port)) {
@@ -328,11 +345,8 @@ void Discovery::dispute(DeviceActor& from, PortNum port, DeviceActor& known, Por
     twin.was_read_afresh = true;
     return distrust(known);
   }
-  wait.reason = Reason::kDisputed;
-  wait.is_left_alone = has_disputes_ = true;
-  wait.until = context_.loop.now() + kLongestDispute;
-  next_due_ = std::min(next_due_, wait.until);
-  timer_->fire_after({});
+  has_disputes_ = true;
+  look_again_later(from, port, {known.ref(), claimed});
   if (known.has_port(claimed)) {
     known.node().port(claimed).peer ? links_.doubt(known, claimed) : known.read_port(claimed);
   }
@@ -341,6 +355,17 @@ void Discovery::dispute(DeviceActor& from, PortNum port, DeviceActor& known, Por
   if (parent != nullptr && (!known.has_port(claimed) || wait.disputes > 1)) {
     links_.doubt(*parent, known.standing().parent_port);
   }
+}
+
+void Discovery::look_again_later(const DeviceActor& from, PortNum port, PortRef seen) {
+  Wait& wait = waiting_[{from.ref(), port}];
+  // The first look comes as soon as the reads go quiet.
+  has_disputes_ |= std::exchange(wait.reason, Reason::kDisputed) != Reason::kDisputed;
+  wait.is_left_alone = true;
+  wait.far = seen;
+  wait.until = context_.loop.now() + kLongestDispute;
+  next_due_ = std::min(next_due_, wait.until);
+  timer_->fire_after({});
 }
 
 // Some of its links may really be its twin's.
@@ -353,7 +378,7 @@ void Discovery::distrust(DeviceActor& twin) {
     if (LinkTracker::can_probe_from(*peer)) peer->read_port(peer_port);
   });
   read_afresh(twin);
-  links_.suspect_misdirected_sets();
+  links_.suspect_stray_sets();
 }
 
 void Discovery::reject(DeviceActor& from, PortNum port, Reason reason, Guid quarantined) {

@@ -52,6 +52,7 @@ class Discovery {
   void on_event(DeviceActor& device, const DeviceEvent& event);
   void on_port_state(DeviceActor& device, PortNum port, PortState before);
   void on_ports_changed(DeviceActor& device);
+  void on_other_master(DeviceActor& device);
   void on_reads_done(DeviceActor& device);
   void on_departure(const DeviceActor& device);
   void end_wait(const DeviceActor& device, PortNum port);
@@ -64,6 +65,7 @@ class Discovery {
                           const NodeInfo& info);
   bool holds(DeviceActor& from, PortNum port, DeviceActor& peer, PortNum peer_port);
   void dispute(DeviceActor& from, PortNum port, DeviceActor& known, PortNum claimed);
+  void look_again_later(const DeviceActor& from, PortNum port, PortRef seen);
   void distrust(DeviceActor& twin);
   void reject(DeviceActor& from, PortNum port, Wait::Reason reason, Guid quarantined = {});
 

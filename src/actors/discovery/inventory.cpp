@@ -184,7 +184,13 @@ bool Inventory::is_in_use(const DeviceActor& device, PortNum port) const {
 void Inventory::set_identified(DeviceActor& device, PortNum port, bool identified) {
   Cable& cable = device.standing_.cables[device.position(port)];
   cable.probe = 0;
+  cable.is_doubted = cable.is_doubted && !identified;
   if (!std::exchange(cable.identified, identified) && identified) resume_behind(device, port);
+}
+
+void Inventory::set_doubted(DeviceActor& device, PortNum port) {
+  set_identified(device, port, false);
+  device.standing_.cables[device.position(port)].is_doubted = true;
 }
 
 void Inventory::resume_behind(DeviceActor& parent, PortNum port) {

@@ -66,6 +66,7 @@ class Inventory {
   void unlink(DeviceActor& device, PortNum port);
   /// Until a cable is identified, no Set crosses it and its link is not activated.
   void set_identified(DeviceActor& device, PortNum port, bool identified);
+  void set_doubted(DeviceActor& device, PortNum port);
   void set_fresh(DeviceActor& device, PortNum port, bool fresh) {
     device.standing_.cables[device.position(port)].is_fresh = fresh;
   }

@@ -68,7 +68,10 @@ void LinkTracker::reconfirm(DeviceActor& from, PortNum port) {
   DeviceActor& peer = *inventory_.peer(from, port);
   const PortNum peer_port = from.node().port(port).peer_port;
   inventory_.set_identified(from, port, true);
-  inventory_.set_identified(peer, peer_port, true);
+  // What answered may be the twin of the far end, which only that end's own probe can show.
+  if (!peer.cable(peer_port).is_doubted || is_reached_through(peer, from, port)) {
+    inventory_.set_identified(peer, peer_port, true);
+  }
   policy_.on_link_found(from, port, false);
   const PortState state = from.node().port(port).info.state();
   if (state != PortState::kActive && !from.cable(port).stuck) {
@@ -89,7 +92,7 @@ void LinkTracker::doubt(DeviceActor& device, PortNum port) {
   for (const auto& [end, number] :
        {std::pair{neighbour, near.peer_port}, std::pair{&device, port}}) {
     if (!can_probe_from(*end)) continue;
-    inventory_.set_identified(*end, number, false);
+    inventory_.set_doubted(*end, number);
     end->read_port(number);
   }
 }
@@ -209,14 +212,21 @@ void LinkTracker::remove_devices(const std::vector<DeviceActor*>& lost) {
 bool LinkTracker::note_move(PortRef near, PortRef far) {
   const auto former = former_switch_peers_.find(near);
   if (former == former_switch_peers_.end() || former->second.port == far) return false;
-  suspects_misdirected_sets_ |= former->second.lost_in_sweep == sweeps_ended_;
+  suspects_stray_sets_ |= former->second.lost_in_sweep == sweeps_ended_;
   return true;
 }
 
-bool LinkTracker::take_suspicion_of_misdirected_sets() {
+bool LinkTracker::note_other_master() {
+  if (!announcing_) return false;
+  suspects_stray_sets_ = true;
+  agenda_.note(Change::kMinor);
+  return true;
+}
+
+bool LinkTracker::take_suspicion_of_stray_sets() {
   ++sweeps_ended_;
   links_lost_.clear();
-  return std::exchange(suspects_misdirected_sets_, false);
+  return std::exchange(suspects_stray_sets_, false);
 }
 
 }  // namespace weft

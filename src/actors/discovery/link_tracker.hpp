@@ -47,13 +47,17 @@ class LinkTracker {
   /// Whether `near` used to lead to another port than `far`. If so until lately, Sets may have
   /// gone astray.
   bool note_move(PortRef near, PortRef far);
-  void suspect_misdirected_sets() { suspects_misdirected_sets_ = true; }
+  void suspect_stray_sets() { suspects_stray_sets_ = true; }
+  /// It may have written to any device, and cleared any switch's flag. False before the end of
+  /// the first sweep, which expects that.
+  bool note_other_master();
 
   /// Changes go to the log and into the findings only once the subnet is up.
   void start_announcing() { announcing_ = true; }
   Findings take_findings() { return std::exchange(findings_, {}); }
-  /// At the end of a sweep: true if a cable that carried directed routes now leads elsewhere.
-  bool take_suspicion_of_misdirected_sets();
+  /// At the end of a sweep: true if devices may have taken Sets that this manager did not mean for
+  /// them.
+  bool take_suspicion_of_stray_sets();
 
   /// Told of each device just before it is removed. It must not change links.
   std::function<void(const DeviceActor&)> on_departure;
@@ -78,7 +82,7 @@ class LinkTracker {
   std::map<NodeRef, unsigned> links_lost_;
   std::uint64_t sweeps_ended_ = 0;
   bool announcing_ = false;
-  bool suspects_misdirected_sets_ = false;
+  bool suspects_stray_sets_ = false;
 };
 
 }  // namespace weft

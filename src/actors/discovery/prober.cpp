@@ -46,6 +46,7 @@ void Prober::add(const Probe& probe) {
 void Prober::clear() {
   SmpPipeline::abandon(*this);
   waiting_ = {};
+  doubters_.clear();
   for (std::size_t purpose = 0; purpose < kPurposes; ++purpose) {
     if (std::exchange(open_[purpose], 0) > 0)
       context_.workload.leave(static_cast<Purpose>(purpose));
@@ -113,10 +114,11 @@ void Prober::on_smp_end(const Smp& smp, const SmpReply& reply) {
 void Prober::take_outdated_answer(const Probe& probe, const NodeInfo& info) {
   DeviceActor* named = as_switch(inventory_.find(info.get(NodeInfo::kPortGuid)));
   const PortNum arrival = info.get(NodeInfo::kLocalPort);
-  // Two links that doubted each other anew would never be probed to the end.
   if (named == nullptr || !named->has_port(arrival) || !named->cable(arrival).identified) return;
   const Port& port = named->node().port(arrival);
   if (PortRef{port.peer, port.peer_port} == PortRef{probe.from, probe.port}) return;
+  // Two links that doubted each other anew would never be probed to the end.
+  if (!doubters_.emplace(probe.from, probe.port).second) return;
   named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
   // The cable may be any on the way to it.
   for (const Standing* at = &named->standing(); at->parent != nullptr;
@@ -131,6 +133,7 @@ void Prober::conclude(const Probe& probe, const SmpReply& reply, SecretKey key) 
   if (from == nullptr && probe.from) {
     return reply.answered() ? take_outdated_answer(probe, NodeInfo::from(reply.data)) : void();
   }
+  doubters_.erase({probe.from, probe.port});
   context_.events.handle([&] { report_(from, probe.port, reply, key); });
 }
 

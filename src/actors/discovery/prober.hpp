@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 
 #include "actors/discovery/inventory.hpp"
 
@@ -49,6 +50,8 @@ class Prober final : public SmpSource {
   Report report_;
   std::array<std::deque<Probe>, 2> waiting_;
   std::array<std::size_t, kPurposes> open_{};
+  /// Ports whose last answer was outdated, and cast doubt on other links.
+  std::set<PortRef> doubters_;
   std::uint16_t serial_ = 0;
 };
 

@@ -26,6 +26,7 @@ struct Wait {
   std::uint8_t disputes = 0;
   /// The quarantined device behind it, if that is known.
   Guid quarantined;
+  /// The port that answered, if it is held or disputed.
   PortRef far;
   TimePoint until;
 };

@@ -438,12 +438,19 @@ bool ElectionActor::passes_m_key_check(const Mad& request) const {
 // Whoever asks may be a manager that no trap has announced, or one whose standing has changed.
 DeviceActor* ElectionActor::look_at_sender(const Mad& request, const MadAddress& from) {
   if (discovery_.is_suspended()) return nullptr;
+  const SmInfo claim = SmInfo::from(request.smp_data());
+  // It may have stood down again by the time that it can be asked.
+  if (const Guid guid = claim.get(SmInfo::kGuid);
+      claim.get(SmInfo::kState) == SmState::kMaster && rivals_.contains(guid)) {
+    if (DeviceActor* rival = context_.inventory.find(guid)) {
+      rival->raise({DeviceEvent::Kind::kOtherMaster});
+    }
+  }
   DeviceActor* sender = request.get(Mad::kClass) == MadClass::kDirectedSmp
                             ? discovery_.trace_sender(request)
                             : context_.inventory.find(from.lid);
   if (sender == nullptr || sender == context_.inventory.local()) return sender;
   const auto known = rivals_.find(sender->guid());
-  const SmInfo claim = SmInfo::from(request.smp_data());
   const bool is_news =
       known == rivals_.end() || !known->second.info ||
       (claim.get(SmInfo::kGuid) != Guid{} && !has_same_standing(claim, *known->second.info));

@@ -105,7 +105,7 @@ void PeriodicSweeper::stop() {
   }
 }
 
-void PeriodicSweeper::look_for_misdirected_sets() {
+void PeriodicSweeper::look_for_stray_sets() {
   search_walk_.stop();
   unsearched_ = inventory_.slots();
   search_timer_->fire_after(std::max(next_search_ - loop_.now(), Duration::zero()));

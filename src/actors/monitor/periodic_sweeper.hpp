@@ -28,7 +28,7 @@ class PeriodicSweeper {
   void sweep_deeply();
   /// Audits everything, but not too often: with a duplicate GUID, every audit finds cause for the
   /// next.
-  void look_for_misdirected_sets();
+  void look_for_stray_sets();
   /// To what a change that these reads find is put down.
   SweepCause cause() const { return cause_; }
   void set_cause(SweepCause cause) { cause_ = cause; }

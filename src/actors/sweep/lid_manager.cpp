@@ -1,6 +1,7 @@
 #include "actors/sweep/lid_manager.hpp"
 
 #include "routing/graph/lid_masks.hpp"
+#include "routing/graph/network.hpp"
 
 namespace weft {
 namespace {
@@ -15,7 +16,7 @@ void note_lids_out_of_sight(const Inventory& inventory, std::set<Lid>& lids) {
   inventory.for_each_switch([&](const SwitchActor& each) {
     std::optional<PortBits> exits;
     each.for_each_cabled_port([&](PortNum number, const Port& port) {
-      if (port.info.state() != PortState::kActive || each.cable(number).admitted) return;
+      if (!may_carry_traffic(port) || each.cable(number).admitted) return;
       (exits ? *exits : exits.emplace()).insert(number.value());
     });
     if (!exits) return;

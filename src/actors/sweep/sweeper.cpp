@@ -345,7 +345,7 @@ void Sweeper::complete_sweep() {
   const Findings findings = close_sweep();
   ask_switches_cut_off(std::exchange(was_interrupted_, false) ? nullptr : before.get(), *topology,
                        findings);
-  if (fabric_.links.take_suspicion_of_misdirected_sets()) periodic_.look_for_misdirected_sets();
+  if (fabric_.links.take_suspicion_of_stray_sets()) periodic_.look_for_stray_sets();
   fabric_.links.start_announcing();
   lag_policy_.on_sweep_end(scope, mended_a_loss, withheld);
   if (scope != Scope::kRepair) fabric_.recovery.forgive();

@@ -66,6 +66,23 @@ TEST_F(Discovery, SeveralPairsOfTwinSwitchesDoNotKeepItBusy) {
   }
 }
 
+TEST_F(Discovery, SwitchesThatBecomeTwinsWhileItRunsDoNotKeepItBusy) {
+  for (std::uint64_t seed = 1; seed <= 150; ++seed) {
+    SimFabric fabric{"torus:3x3:1", seed};
+    SimManager sm{fabric, without_timer()};
+    ASSERT_SETTLES(sm);
+    for (int twin = 0; twin < 4; ++twin) {
+      const DeviceId copy = fabric.switches()[fabric.random().between(1, 8)];
+      fabric.power_off(copy);
+      fabric.copy_guids(copy, Device{fabric.device(fabric.random().pick(fabric.switches()))});
+      fabric.power_on(copy);
+      fabric.run_for(fabric.random().any_scale_up_to(2s));
+    }
+    fabric.counters = {};
+    ASSERT_FALSE(fabric.clock().run_until([&] { return smps(fabric) > 30'000; }, 20s)) << seed;
+  }
+}
+
 TEST_F(Discovery, AMalformedReplyCostsOnlyItsDevice) {
   SimFabric fabric{"tree2:4"};
   const PortId bad = fabric.hosts().back();

@@ -195,6 +195,31 @@ TEST_F(Races, TheManagersOwnCableMayMoveWhileItsLeafIsRead) {
   }
 }
 
+TEST_F(Races, NoSwitchIsReadThroughACableThatIsKnownToHaveBounced) {
+  SimFabric fabric{"mesh:4x1:1"};
+  SimManager sm{fabric, without_timer()};
+  ASSERT_SETTLES(sm);
+  const PortId near = fabric.between("sw0001", "sw0002");
+  const PortId behind = fabric.at("sw0002");
+  bool is_identifiable = false;
+  unsigned reads = 0;
+  fabric.on_request = [&](const SmpEvent& smp) {
+    if (smp.target != behind) return true;
+    if (smp.attribute() == AttributeId::kNodeInfo) return is_identifiable;
+    reads += is_identifiable ? 0 : 1;
+    return true;
+  };
+  fabric.retrain(near, 1us);
+  fabric.run_for(50ms);
+  reads = 0;
+  fabric.raise_trap(behind, TrapNumber::kLinkStateChange);
+  fabric.run_for(50ms);
+  EXPECT_EQ(reads, 0U);
+  is_identifiable = true;
+  fabric.run_for(1s);
+  ASSERT_SETTLES(sm);
+}
+
 TEST_F(Races, NoTwoSwappedCablesPassForADuplicateGuid) {
   const std::vector<PortId> trunks = SimFabric{"tree2:4"}.trunks();
   for (std::size_t one = 0; one < trunks.size(); ++one) {

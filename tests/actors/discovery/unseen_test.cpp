@@ -80,5 +80,31 @@ TEST_F(UnseenParts, TheManagersOwnSwitchIsReplacedDuringDiscovery) {
   EXPECT_TRUE(sm.settles_within(3min)) << sm.faults();
 }
 
+TEST_F(UnseenParts, WhatAnotherMasterWroteIsUndoneOnceOneSwitchShowsIt) {
+  SimFabric fabric{"mesh:5x1:1"};
+  SimManager sm{fabric, without_timer()};
+  ASSERT_SETTLES(sm);
+  // It came and went behind a link that is about to bounce, and left no flag raised.
+  for (const char* name : {"sw0002", "sw0003", "sw0004", "host00004"}) {
+    fabric.port(fabric.at(name)).info.set(PortInfo::kMasterSmLid, Lid{99});
+  }
+  fabric.device(fabric.at("sw0004").device).lft[fabric.port(sm.port()).lid().value()] = 1;
+  fabric.retrain(fabric.between("sw0001", "sw0002"), 1us);
+  fabric.run_for(10s);
+  EXPECT_EQ(sm.faults(), "");
+}
+
+TEST_F(UnseenParts, APortThatHasNeverAnsweredIsTakenToForward) {
+  SimFabric fabric{"tree2:4"};
+  const PortId mute = fabric.between("sw0002", "sw0005");
+  fabric.refuse(mute.device, {AttributeId::kPortInfo, Method::kGet, mute.number});
+  SimManager sm{fabric, without_timer()};
+  fabric.run_for(5s);
+  const Topology& topology = *sm->view().read()->topology;
+  const Port& port = topology.find(*find_node(topology, "sw0002"))->port(PortNum{mute.number});
+  EXPECT_EQ(port.info.state(), PortState::kDown);
+  EXPECT_EQ(port.info.get(PortInfo::kPhysicalState), PhysicalState::kLinkUp);
+}
+
 }  // namespace
 }  // namespace weft::model
