@@ -12,9 +12,10 @@
 
 namespace weft {
 
-/// A port that cannot be read counts as Down, but keeps the physical state that it last showed.
+/// An Armed port turns Active at the first packet. One that cannot be read counts as Down, but
+/// keeps the physical state that it last showed.
 inline bool may_carry_traffic(const Port& port) {
-  return port.info.state() == PortState::kActive ||
+  return port.info.state() >= PortState::kArmed ||
          (port.info.state() == PortState::kDown &&
           port.info.get(PortInfo::kPhysicalState) == PhysicalState::kLinkUp);
 }

@@ -196,6 +196,9 @@ TEST(WritePlan, KeepsButNeverOpensAPathToADeviceThatIsLeftOut) {
   wanted.lfts[leaf].set_port(lid, exit);
   EXPECT_EQ(plan_writes(wanted, without, nullptr).tables[leaf].port(lid), kNoPort);
   EXPECT_EQ(plan_writes(wanted, installed_as(wanted), nullptr).tables[leaf].port(lid), exit);
+  editor.edit(tree.leaves[1]).port(exit).info.set(PortInfo::kState, PortState::kArmed);
+  wanted.topology = std::make_shared<const Topology>(editor.snapshot());
+  EXPECT_EQ(plan_writes(wanted, without, nullptr).tables[leaf].port(lid), kNoPort);
 }
 
 TEST(WritePlan, LeavesOutIdleSwitchesAndWritesUnknownBlocks) {
