@@ -38,6 +38,7 @@ void NodeReader::check_link(PortNum port, const SmpReply& reply) {
   const NodeInfo found = NodeInfo::from(reply.data);
   if (!reply.answered() || found.get(NodeInfo::kPortGuid) != node.port_guid() ||
       found.get(NodeInfo::kNodeGuid) != node.node_guid() ||
+      found.get(NodeInfo::kPortCount) != node.info.get(NodeInfo::kPortCount) ||
       found.get(NodeInfo::kLocalPort) != port) {
     device_.raise({DeviceEvent::Kind::kLinkDoubted, port});
   } else if (const Guid image = found.get(NodeInfo::kSystemImageGuid);

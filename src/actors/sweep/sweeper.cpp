@@ -110,7 +110,7 @@ void Sweeper::resume(RoutesPtr routes, std::uint64_t graph) {
 }
 
 bool Sweeper::holds_routes() const {
-  bool holds = is_settled() && planner_.is_current() && !was_interrupted_;
+  bool holds = is_settled() && planner_.is_current() && !was_interrupted_ && !has_withheld_;
   inventory_.for_each_switch([&holds](const SwitchActor& each) {
     holds = holds &&
             (!each.standing().admitted || (each.lft().is_confirmed() && !each.lft().is_unread()));
@@ -331,6 +331,7 @@ void Sweeper::complete_sweep() {
   RoutesPtr before = std::exchange(in_force_, programmer_.plan()->routes);
   agenda_.end_bring_up();
   const std::vector<SwitchIndex> withheld = programmer_.plan()->writes.withheld;
+  has_withheld_ = !withheld.empty();
   const Scope scope = *scope_;
   const bool mended_a_loss = agenda_.mends_a_loss();
   const bool is_all_done = programmer_.finish();

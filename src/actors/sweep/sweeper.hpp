@@ -99,6 +99,8 @@ class Sweeper {
   RoutesPtr in_force_;
   /// Tables other than `in_force_` and the latest may have been in the switches during the sweep.
   bool was_interrupted_ = false;
+  /// Some switches hold older tables than `in_force_`, because one lags.
+  bool has_withheld_ = false;
   std::optional<SweepLog::Mark> resweep_started_;
   bool resweep_again_ = false;
   unsigned repartitions_ = 0;

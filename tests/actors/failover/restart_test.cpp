@@ -65,6 +65,41 @@ TEST_F(Restart, OnlyAHostWhoseJoinWasNotStoredRegistersAgain) {
   EXPECT_EQ(state_in(store())->registrations.members->size(), fabric.hosts().size() + 1);
 }
 
+TEST_F(Restart, TablesThatAHungSwitchNeverTookAreNotRecalled) {
+  Process sm = start_master();
+  rest();
+  const DrainTarget link = trunk(fabric.trunks().size() - 1);
+  fabric.hang(fabric.peer(fabric.trunks().back())->device);
+  (*sm)->resweep();
+  fabric.run_for(1500ms);
+  ASSERT_TRUE((*sm)->set_drained(link, true));
+  fabric.run_for(500ms);
+  sm->kill();
+  sm = start_master();
+  fabric.run_for(5s);
+  EXPECT_EQ(lines_with("Reading every port and forwarding table"), 1);
+}
+
+TEST_F(Restart, ASwitchThatWasStoredWithOtherPortsIsFoundAfresh) {
+  const PortId leaf = fabric.at("sw0003");
+  fabric.on_response = [&](const SmpEvent& smp, Mad& response) {
+    if (smp.target == leaf && smp.attribute() == AttributeId::kNodeInfo) {
+      const auto info = NodeInfo::from(response.smp_data()).set(NodeInfo::kPortCount, 10);
+      std::ranges::copy(info.bytes, response.smp_data().begin());
+    }
+    return true;
+  };
+  Process sm = start_master();
+  rest();
+  sm->stop();
+  fabric.on_response = nullptr;
+  sm = start_master();
+  fabric.run_for(30s);
+  EXPECT_EQ(lines_with("Serving from the stored state"), 1);
+  EXPECT_EQ(problems_but_balance(*sm), std::vector<std::string>{});
+  EXPECT_EQ(sm->faults(), "");
+}
+
 TEST_F(Restart, ACablePulledInTheGapIsRepairedBeforeTheTablesAreReadBack) {
   Process sm = start_master();
   rest();
