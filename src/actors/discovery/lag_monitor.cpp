@@ -74,12 +74,13 @@ void LagMonitor::look() {
   if (!late.empty()) on_late_();
 }
 
-// During a bring-up no trap can tell that the link has gone.
+// No trap can tell a standby, or a bring-up, that the link has gone.
 void LagMonitor::check_link_to(const DeviceActor& device) {
   DeviceActor& parent = *device.standing().parent;
   const PortNum port = device.standing().parent_port;
-  const bool raises_trap =
-      parent.node().port(port).info.state() == PortState::kActive && !context_.agenda.is_cold();
+  const bool raises_trap = context_.mastership.is_master() &&
+                           parent.node().port(port).info.state() == PortState::kActive &&
+                           !context_.agenda.is_cold();
   if (!raises_trap && !parent.is_reading() &&
       context_.loop.now() - parent.sender().answered_at() >= kLinkCheckPeriod) {
     parent.read_port(port);

@@ -51,6 +51,37 @@ TEST_F(Standby, MirrorsTheMasterAndKeepsItsLids) {
   EXPECT_EQ(standby->store()->state.lids, store().state.lids);
 }
 
+TEST_F(Standby, ThatWasMasterBeforeEnforcesKeysAtAPortThatItActivates) {
+  const PortId host = fabric.hosts()[9];
+  const PortId edge = *fabric.peer(host);
+  fabric.unplug(host);
+  const Process standby = start_standby();
+  rest();
+  const Process master = start_master();
+  rest();
+  fabric.refuse(edge.device, {AttributeId::kPortInfo, Method::kSet, edge.number});
+  fabric.replug(host);
+  rest();
+  fabric.cure(edge.device);
+  master->stop();
+  rest();
+  ASSERT_TRUE(fabric.port(host).is_active());
+  EXPECT_TRUE(fabric.port(edge).info.get(PortInfo::kEnforceInbound));
+}
+
+TEST_F(Standby, ReplacesAMasterWhoseSwitchFallsSilentAndThenLosesPower) {
+  const PortId seat = fabric.at("sw0002");
+  const Process master = start(seat, 9);
+  rest();
+  const Process standby = start_standby();
+  rest();
+  fabric.mute(seat.device);
+  master->kill();
+  fabric.run_for(100ms);
+  fabric.power_off(seat.device);
+  EXPECT_TRUE(standby->becomes(SmState::kMaster, 20s));
+}
+
 TEST_F(Standby, TakesOverFromADeadMasterWithinAFewHundredMilliseconds) {
   start_both();
   const auto mlid = hosts.mlid_of(fabric.hosts()[5], kJobMgid);

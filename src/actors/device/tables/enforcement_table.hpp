@@ -14,6 +14,8 @@ class EnforcementTables final : public Table {
 
  private:
   void forget() override;
+  /// The keys in a stored state are no proof, so the next plan starts afresh.
+  void on_recall() override { blocks_per_port_ = 0; }
   void plan() override;
   std::uint32_t modifier(Block block) const override;
   SmpData wanted(Block block) const override;
