@@ -1,6 +1,6 @@
 #include "actors/device/node_reader.hpp"
 
-#include "actors/device/device_actor.hpp"
+#include "actors/discovery/inventory.hpp"
 
 namespace weft {
 
@@ -41,6 +41,12 @@ void NodeReader::check_link(PortNum port, const SmpReply& reply) {
       found.get(NodeInfo::kPortCount) != node.info.get(NodeInfo::kPortCount) ||
       found.get(NodeInfo::kLocalPort) != port) {
     device_.raise({DeviceEvent::Kind::kLinkDoubted, port});
+    // The port that did answer has a new cable too.
+    DeviceActor* named = as_switch(context().inventory.find(found.get(NodeInfo::kPortGuid)));
+    const PortNum arrival = found.get(NodeInfo::kLocalPort);
+    if (named != nullptr && named->has_port(arrival)) {
+      named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
+    }
   } else if (const Guid image = found.get(NodeInfo::kSystemImageGuid);
              image != node.info.get(NodeInfo::kSystemImageGuid)) {
     device_.edit_node().info.set(NodeInfo::kSystemImageGuid, image);

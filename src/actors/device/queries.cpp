@@ -18,8 +18,6 @@ void Queries::ask(Query query) {
     if (taken == index) ++index;
   }
   queue(query.purpose, 0, index);
-  // The tasks before it may be held back until a probe is answered.
-  if (query.attribute == AttributeId::kNodeInfo) hasten(query.purpose, 0, index);
   entries_[index].query = std::move(query);
 }
 

@@ -37,6 +37,9 @@ class SmpHandler {
   SmpHandler(const SmpHandler&) = delete;
   virtual ~SmpHandler() = default;
 
+  /// Its number among the device's handlers.
+  std::uint8_t place() const { return place_; }
+
   /// Fills in `smp` if the task needs one.
   virtual bool compose(SmpTask task, Smp& smp) = 0;
   /// Takes an answer, a refusal or a timeout.

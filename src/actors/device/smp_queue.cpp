@@ -39,10 +39,11 @@ void SmpQueue::add(SmpTask first, std::uint32_t count) {
   open_[static_cast<std::size_t>(first.purpose)] += count;
 }
 
-std::optional<SmpTask> SmpQueue::take(Purpose purpose) {
+std::optional<SmpTask> SmpQueue::take(Purpose purpose, std::optional<std::uint8_t> handler) {
   if (!busy(purpose)) return std::nullopt;
-  const auto run = std::find_if(runs_.begin(), runs_.end(),
-                                [&](const Run& each) { return each.next.purpose == purpose; });
+  const auto run = std::find_if(runs_.begin(), runs_.end(), [&](const Run& each) {
+    return each.next.purpose == purpose && (!handler || each.next.handler == handler);
+  });
   if (run == runs_.end()) return std::nullopt;
   const SmpTask task = run->next;
   if (++run->next.index == run->end) runs_.erase(run);

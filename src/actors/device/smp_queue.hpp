@@ -83,8 +83,8 @@ class SmpQueue {
   void add(SmpTask first, std::uint32_t count);
   /// Moves a task that is waiting to the front.
   void hasten(SmpTask task);
-  /// The task stays open until it is finished or put back.
-  std::optional<SmpTask> take(Purpose purpose);
+  /// The task stays open until it is finished or put back. With a `handler`, only its tasks count.
+  std::optional<SmpTask> take(Purpose purpose, std::optional<std::uint8_t> handler = {});
   void put_back(SmpTask task) { runs_.insert(runs_.begin(), {task, task.index + 1}); }
   void finish(Purpose purpose, std::uint32_t count = 1);
   /// Forgets the waiting writes of other epochs.

@@ -39,7 +39,8 @@ bool SmpSender::next_smp(Urgency urgency, Smp& smp) {
   if (context_.agenda.running() == Scope::kRepair) std::swap(order[0], order[1]);
   for (const Purpose purpose : order) {
     if (urgency_of(purpose) != urgency) continue;
-    while (const std::optional<SmpTask> task = queue_.take(purpose)) {
+    std::optional<std::uint8_t> only;
+    while (const std::optional<SmpTask> task = queue_.take(purpose, only)) {
       const Built built = build(*task, smp);
       if (built == Built::kNothing) {
         finish(*task);
@@ -52,7 +53,7 @@ bool SmpSender::next_smp(Urgency urgency, Smp& smp) {
       }
       queue_.put_back(*task);
       is_held_back_ = true;
-      break;
+      only = device_.queries().place();  // one may be the probe that ends the doubt
     }
   }
   return false;

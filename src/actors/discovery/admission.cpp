@@ -5,6 +5,14 @@ namespace {
 
 bool is_active(const Port& port) { return port.info.state() == PortState::kActive; }
 
+// No link could be activated before it had taken a table, but paths can be kept from an unseen
+// part.
+bool is_unreadable(const DeviceActor& device) {
+  if (!device.ref().is_switch() || !is_left_behind(device, Scope::kEverything)) return false;
+  const auto& actor = static_cast<const SwitchActor&>(device);
+  return actor.lft().is_unread() && !actor.is_idle();
+}
+
 /// Whatever is not as the last sweep left it is on the inventory's list of unconfigured devices, so
 /// only those are looked at, unless switches may have been cut off or joined.
 class Admission {
@@ -56,7 +64,7 @@ class Admission {
   bool accepts(const DeviceActor& device) const {
     const Standing& standing = device.standing();
     if (device.is_local()) return true;
-    return !standing.unfit &&
+    return !standing.unfit && !is_unreadable(device) &&
            (standing.admitted ||
             (scope_ != Scope::kRepair && standing.complete && !is_left_behind(device, scope_) &&
              !unexplored_.contains(device.ref())));

@@ -219,6 +219,11 @@ void Inventory::set_complete(DeviceActor& device, bool complete) {
   if (complete && !device.standing_.admitted) agenda_.note(Change::kMinor);
 }
 
+bool Inventory::all_complete() const {
+  const auto is_incomplete = [this](NodeRef ref) { return !find(ref)->standing_.complete; };
+  return std::cmp_equal(incomplete_count_, std::ranges::count_if(laggards_, is_incomplete));
+}
+
 void Inventory::set_admitted(DeviceActor& device, bool admitted) {
   if (std::exchange(device.standing_.admitted, admitted) == admitted) return;
   admitted ? ++admitted_count_ : --admitted_count_;

@@ -73,7 +73,8 @@ class Inventory {
   void set_probe(DeviceActor& device, PortNum port, std::uint16_t probe);
   void set_parent(DeviceActor& device, DeviceActor& parent, PortNum port);
   void set_complete(DeviceActor& device, bool complete);
-  bool all_complete() const { return incomplete_count_ == 0; }
+  /// Every device has been read, or lags.
+  bool all_complete() const;
 
   // What the routes cover.
   void set_admitted(DeviceActor& device, bool admitted);

@@ -164,6 +164,10 @@ void Sweeper::advance() {
   if (agenda_.running()) return;
   if (std::exchange(scope_, std::nullopt)) {
     was_interrupted_ = was_interrupted_ || programmer_.next_step() > SweepStep::kTables;
+    // Some hosts may be at work, and a repair must not wait for the rest of the bring-up.
+    if (!in_force_ && programmer_.next_step() > SweepStep::kActivateHostLinks) {
+      in_force_ = programmer_.plan()->routes;
+    }
     programmer_.abort();
     log_.enter(&SweepRecord::discovery);
   }

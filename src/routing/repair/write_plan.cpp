@@ -269,8 +269,9 @@ WritePlan repair::order_writes(const Routes& routes, std::span<const InstalledLf
       routes.repair_state ? routes.repair_state->network : fresh.emplace(routes.topology);
   const repair::UnsettledPorts ports{*routes.topology, network};
   wanted.lfts = repair::without_stray_loops(routes, network, ports);
-  repair::send_no_strays_to_overdue(wanted.lfts, network, *routes.topology, installed);
   ports.open_no_blind_paths(wanted.lfts, wanted.top_lid, installed);
+  // Last, so that being overdue only ever takes entries away.
+  repair::send_no_strays_to_overdue(wanted.lfts, network, *routes.topology, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
   WritePlanner planner{wanted, installed, previous, network, ports};
   const bool is_long = stale.size() > kBlocksOfALongPlan &&

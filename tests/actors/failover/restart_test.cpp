@@ -80,6 +80,21 @@ TEST_F(Restart, TablesThatAHungSwitchNeverTookAreNotRecalled) {
   EXPECT_EQ(lines_with("Reading every port and forwarding table"), 1);
 }
 
+TEST_F(Restart, AHungSwitchWhoseTableIsUnknownDelaysRepairsByOneSeriesOfRetries) {
+  Process sm = start_master();
+  rest();
+  fabric.hang(fabric.at("sw0011").device);
+  ASSERT_TRUE((*sm)->set_drained(trunk(fabric.trunks().size() - 1), true));
+  fabric.run_for(500ms);
+  sm->kill();
+  fabric.retrain(fabric.between("sw0002", "sw0008"), 1ms);
+  fabric.unplug(fabric.between("sw0004", "sw0009"));
+  sm = start_master();
+  ASSERT_TRUE(serves_within(*sm, 2s));
+  fabric.run_for(1500ms);
+  EXPECT_TRUE(all_reach_each_other(fabric, fabric.hosts()));
+}
+
 TEST_F(Restart, ASwitchThatWasStoredWithOtherPortsIsFoundAfresh) {
   const PortId leaf = fabric.at("sw0003");
   fabric.on_response = [&](const SmpEvent& smp, Mad& response) {

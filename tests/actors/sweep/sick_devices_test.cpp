@@ -342,6 +342,20 @@ TEST_F(SickTorus, RoutesToAbsentPortsDoNotMakeARepairWaitForAHungSwitch) {
   }
 }
 
+TEST_F(SickTorus, ABringUpThatIsInterruptedWithHostsAtWorkGivesWayToARepair) {
+  SimFabric fabric{"mesh:3x4:2"};
+  fabric.slow_down(fabric.at("sw0000").device, 150ms);
+  const PortId deaf = fabric.at("sw0010");
+  fabric.ignore(deaf.device, {AttributeId::kSwitchInfo, Method::kSet});
+  const SimManager sm{fabric, fabric.at("host00010"), without_timer()};
+  const std::vector<PortId> hosts{fabric.at("host00002"), sm.port()};
+  ASSERT_TRUE(fabric.clock().run_until([&] { return all_reach_each_other(fabric, hosts); }, 20s));
+  fabric.reboot(fabric.at("sw0009").device, 1ms);
+  fabric.unplug(fabric.between("sw0001", "sw0005"));
+  ASSERT_EQ(lines_with("SUBNET UP"), 0U);
+  EXPECT_TRUE(fabric.clock().run_until([&] { return all_reach_each_other(fabric, hosts); }, 1s));
+}
+
 TEST_F(SickTorus, AHungLeafIsRoutedRoundOnceItLiesBetweenOthers) {
   for (const char* name : {"sw0003", "sw0004", "sw0005"}) {
     SimFabric fabric{"tree2:6"};
