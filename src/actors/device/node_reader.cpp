@@ -47,10 +47,18 @@ void NodeReader::check_link(PortNum port, const SmpReply& reply) {
     if (named != nullptr && named->has_port(arrival)) {
       named->raise({DeviceEvent::Kind::kLinkDoubted, arrival});
     }
-  } else if (const Guid image = found.get(NodeInfo::kSystemImageGuid);
-             image != node.info.get(NodeInfo::kSystemImageGuid)) {
+    return;
+  }
+  if (const Guid image = found.get(NodeInfo::kSystemImageGuid);
+      image != node.info.get(NodeInfo::kSystemImageGuid)) {
     device_.edit_node().info.set(NodeInfo::kSystemImageGuid, image);
     device_.raise({DeviceEvent::Kind::kNews});
+  }
+  // New firmware may have another number of P_Keys.
+  if (const auto room = found.get(NodeInfo::kPartitionCap);
+      room != node.info.get(NodeInfo::kPartitionCap)) {
+    device_.edit_node().info.set(NodeInfo::kPartitionCap, room);
+    device_.forget_tables();
   }
 }
 

@@ -95,6 +95,23 @@ TEST_F(Restart, AHungSwitchWhoseTableIsUnknownDelaysRepairsByOneSeriesOfRetries)
   EXPECT_TRUE(all_reach_each_other(fabric, fabric.hosts()));
 }
 
+TEST_F(Restart, AHostThatWasStoredWithLessRoomGetsAllItsPKeys) {
+  options.partitions = std::make_shared<PartitionPolicy>(
+      *parse_partitions({"", "Default=0x7fff : ALL=full; a=1 : ALL=full;"}));
+  const PortId host = fabric.hosts()[9];
+  NodeInfo& info = fabric.device(host.device).info;
+  const NodeInfo real = info;
+  info.set(NodeInfo::kPartitionCap, 1);
+  Process sm = start_master();
+  rest();
+  sm->stop();
+  info = real;
+  sm = start_master();
+  rest();
+  EXPECT_EQ(lines_with("Serving from the stored state"), 1);
+  EXPECT_EQ(std::ranges::count(fabric.port(host).pkeys, PKey{0x8001}), 1);
+}
+
 TEST_F(Restart, ASwitchThatWasStoredWithOtherPortsIsFoundAfresh) {
   const PortId leaf = fabric.at("sw0003");
   fabric.on_response = [&](const SmpEvent& smp, Mad& response) {
