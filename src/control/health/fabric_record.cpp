@@ -69,18 +69,21 @@ void FabricRecord::expect(CableEnd end, CableEnd far) {
   find(far)->expected = end;
 }
 
-void FabricRecord::forget(Guid port_guid) {
-  const auto node = nodes.find(port_guid);
-  if (node == nodes.end()) return;
-  for (std::size_t number = 0; number < node->second.ports.size(); ++number) {
-    const CableEnd end{port_guid, PortNum{number}};
-    const CableEnd far = node->second.ports[number].peer;
-    expect(end, {});
-    if (KnownPort* port = find(far); port != nullptr && port->peer == end) port->peer = {};
-    histories.erase(Cable::between(end, far));
-    hosts_hit.erase(end);
+void FabricRecord::forget(const std::set<Guid>& port_guids) {
+  if (port_guids.empty()) return;
+  const auto is_gone = [&](CableEnd end) { return port_guids.contains(end.port_guid); };
+  for (const Guid guid : port_guids) nodes.erase(guid);
+  // A port whose cable was moved still names a node that no longer names it.
+  for (auto& [guid, node] : nodes) {
+    for (KnownPort& port : node.ports) {
+      if (is_gone(port.peer)) port.peer = {};
+      if (is_gone(port.expected)) port.expected = {};
+    }
   }
-  nodes.erase(node);
+  std::erase_if(histories, [&](const auto& entry) {
+    return is_gone(entry.first.one) || is_gone(entry.first.other);
+  });
+  std::erase_if(hosts_hit, [&](const auto& entry) { return is_gone(entry.first); });
 }
 
 }  // namespace weft

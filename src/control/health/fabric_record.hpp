@@ -70,7 +70,8 @@ struct FabricRecord {
   CableEnd switch_link_at(CableEnd end) const;
   /// Makes a link, or without `far` the lack of one, the expected state. Both ports must be known.
   void expect(CableEnd end, CableEnd far);
-  void forget(Guid port_guid);
+  /// Afterwards no port leads to these nodes, or is expected to. It visits every port.
+  void forget(const std::set<Guid>& port_guids);
 
   std::string to_text() const;
   /// Fails on another version. Damaged lines are left out, and named in `warnings`.

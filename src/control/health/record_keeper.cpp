@@ -240,7 +240,7 @@ bool RecordKeeper::take_place_of_missing_switch(Guid guid) {
          fmt::format("New switch: {} replaces {}", record_.label(*view_->options, guid),
                      record_.label(*view_->options, old_guid)),
          {{guid}, {old_guid}});
-  record_.forget(old_guid);
+  record_.forget({old_guid});
   return true;
 }
 
@@ -301,7 +301,7 @@ void RecordKeeper::apply_acceptances() {
     const KnownPort* port = record_.find(end);
     if (port == nullptr) continue;
     if (end.port == kManagementPort) {
-      if (record_.nodes.at(end.port_guid).away_since) record_.forget(end.port_guid);
+      if (record_.nodes.at(end.port_guid).away_since) record_.forget({end.port_guid});
     } else if (acceptance.is_cabling != 0 && port->expected != acceptance.peer &&
                (record_.switch_link_at(end) == acceptance.peer ||
                 (owns_acceptances() && record_.find(acceptance.peer) != nullptr))) {
@@ -326,12 +326,12 @@ void RecordKeeper::update_acceptances() {
 }
 
 void RecordKeeper::forget_old(WallTime now) {
-  std::vector<Guid> gone;
+  std::set<Guid> gone;
   for (const auto& [guid, node] : record_.nodes) {
     if (!node.is_switch && now - node.away_since.value_or(now) > kAbsentHostsKept)
-      gone.push_back(guid);
+      gone.insert(guid);
   }
-  for (const Guid guid : gone) record_.forget(guid);
+  record_.forget(gone);
   for (auto& [cable, history] : record_.histories) {
     std::erase_if(history.outages,
                   [now](WallTime time) { return now - time > CableHistory::kOutagesKept; });
