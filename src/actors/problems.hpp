@@ -16,6 +16,7 @@ enum class Topic : std::uint8_t {
   kStorage,
   kJournal,
   kMirror,
+  kNoMaster,
   // Until the fabric is discovered afresh.
   kOtherManager,
   kDevice,

@@ -13,6 +13,9 @@ namespace {
 // A port keeps IsSM for as long as its manager's process lives, so a silent one is only busy,
 // as OpenSM is while it routes. After this long it is taken to be hung.
 constexpr std::chrono::seconds kBusyManagerGrace{60};
+// A manager that has asked for SMInfo this lately is running, and may be about to decide.
+constexpr std::chrono::seconds kSignOfLife{5};
+constexpr std::uint32_t kPollsBeforeAProblem = 3;
 constexpr std::chrono::seconds kHandoverRetryPause{5};
 constexpr std::chrono::seconds kPauseBetweenLooksAtOthers{10};
 constexpr std::uint32_t kPollsPerAnnouncement = 10;
@@ -135,6 +138,8 @@ void ElectionActor::enter(Role role) {
   askers_.clear();
   const SmState before = state();
   mastership_.enter(role);
+  if (role != Role::kStandby && role != Role::kDiscovering) end_wait_for_master();
+  if (role == Role::kMaster) presumed_master_.reset();
   if (state() != before) spdlog::info("Entering {} state", state_name(state()));
   hooks_.on_change();
 }
@@ -193,6 +198,7 @@ void ElectionActor::yield(std::optional<Guid> successor, bool for_good) {
     return hooks_.on_change();
   }
   spdlog::info("Handing over to SM {}", *successor);
+  presumed_master_ = successor;
   next_handover_ = loop_.now() + kHandoverRetryPause;
   follow(*successor);
   handing_over_ = true;
@@ -209,6 +215,7 @@ void ElectionActor::follow(Guid leader) {
   has_followed_ = true;
   if (mastership_.is_master()) mastership_.enter(Role::kYielding);
   missed_polls_ = polls_ = 0;
+  leader_was_master_ = false;
   poll_timer_->fire_after({});
   hooks_.on_change();
 }
@@ -226,11 +233,41 @@ bool ElectionActor::is_outranked_by(const SmInfo& other) const {
   return outranks(other, own_sm_info());
 }
 
+// The port was last read before the silence began, and its manager may have taken over since.
+void ElectionActor::read_silent_port(DeviceActor& device) {
+  const auto keep = [this](DeviceActor& read, const SmpReply& reply) {
+    const auto rival = rivals_.find(read.guid());
+    if (rival == rivals_.end() || !reply.answered()) return;
+    rival->second.silent_port = PortInfo::from(reply.data);
+  };
+  device.queries().ask({.purpose = Purpose::kReading,
+                        .attribute = AttributeId::kPortInfo,
+                        .modifier = device.own_port().value(),
+                        .on_reply = keep});
+}
+
+// A master gives its own port and the switches its LID before it routes, which is when it is busy.
+bool ElectionActor::may_be_busy_master(Guid guid, const Rival& rival) const {
+  const TimePoint now = loop_.now();
+  if (now >= silences_.at(guid).since + kBusyManagerGrace) return false;
+  const auto asked = asked_at_.find(guid);
+  const bool is_running = asked != asked_at_.end() && now < asked->second + kSignOfLife;
+  if (is_running || presumed_master_ == guid || !rival.silent_port) return true;
+  const Lid lid = rival.silent_port->get(PortInfo::kLid);
+  const Lid master = rival.silent_port->get(PortInfo::kMasterSmLid);
+  if (!is_unicast(lid) || !is_unicast(master) || master == lid) return true;
+  bool is_named = false;
+  context_.inventory.for_each_switch([&](const SwitchActor& each) {
+    is_named |= each.node().end_port().info.get(PortInfo::kMasterSmLid) == lid;
+  });
+  return is_named;
+}
+
 std::optional<Guid> ElectionActor::find_leader() const {
   std::optional<Guid> leader;
   for (const auto& [guid, rival] : rivals_) {
     if (!rival.info) {
-      if (!leader && loop_.now() < silences_.at(guid).since + kBusyManagerGrace) leader = guid;
+      if (!leader && may_be_busy_master(guid, rival)) leader = guid;
       continue;
     }
     const SmState state = rival.info->get(SmInfo::kState);
@@ -336,6 +373,7 @@ void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
     return leader_ == guid ? on_leader_polled(nullptr) : void();
   }
   Rival& rival = rivals_[guid];
+  rival.silent_port.reset();
   if (reply.answered()) {
     silences_.erase(guid);
     const SmInfo info = SmInfo::from(reply.data).set(SmInfo::kGuid, guid);
@@ -351,6 +389,12 @@ void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
       agenda_.note_news();
     }
     rival.info = info;
+    if (rival.shares_key && info.get(SmInfo::kState) == SmState::kMaster) {
+      presumed_master_ = guid;
+      end_wait_for_master();
+    } else if (presumed_master_ == guid && !handing_over_) {
+      presumed_master_.reset();
+    }
     const Subject subject{Topic::kOtherManager, guid, kManagementPort};
     if (info.get(SmInfo::kState) == SmState::kMaster) {
       weft_predecessors_.clear();
@@ -368,6 +412,7 @@ void ElectionActor::on_sm_info(DeviceActor& device, const SmpReply& reply) {
   } else {
     silences_.try_emplace(guid, Silence{now, now}).first->second.last = now;
     rival.info.reset();
+    if (state() == SmState::kDiscovering) read_silent_port(device);
   }
   if (leader_ == guid) return on_leader_polled(&rival);
   if (!poll_timer_->is_set()) poll_timer_->fire_after(context_.options().election.polling_timeout);
@@ -378,14 +423,31 @@ void ElectionActor::on_leader_polled(const Rival* leader) {
   if (handing_over_) return;
   if (leader == nullptr || !leader->info || !leader->shares_key ||
       leader->info->get(SmInfo::kState) != SmState::kMaster) {
+    // One that has stepped down has a successor, which the next election will find.
+    if (leader == nullptr || !leader->info || !leader_was_master_) note_poll_without_master();
     if (++missed_polls_ >= context_.options().election.polling_retry_number) stand_down();
     return;
   }
   missed_polls_ = 0;
+  leader_was_master_ = true;
   if (state() == SmState::kMaster && is_outranked_by(*leader->info)) return stand_down();
   if (!is_outranked_by(*leader->info) && polls_++ % kPollsPerAnnouncement == 0) {
     announce_to(*context_.inventory.find(*leader_));
   }
+}
+
+void ElectionActor::note_poll_without_master() {
+  if (!followed_master() || ++polls_without_master_ < kPollsBeforeAProblem) return;
+  context_.problems.raise(
+      {Topic::kNoMaster},
+      fmt::format("No master is at work: SM {}, which this standby waits for, does not answer as "
+                  "master, so nothing is repaired",
+                  *leader_));
+}
+
+void ElectionActor::end_wait_for_master() {
+  polls_without_master_ = 0;
+  context_.problems.resolve({Topic::kNoMaster});
 }
 
 void ElectionActor::on_manager_gone(DeviceActor& device) {
@@ -435,6 +497,18 @@ bool ElectionActor::passes_m_key_check(const Mad& request) const {
          (request.get(Mad::kMethod) == Method::kGet && port.get(PortInfo::kMKeyProtection) < 2);
 }
 
+// At protection level 0 any host can read the M_Key from a port, so knowing it proves nothing.
+bool ElectionActor::shows_hidden_m_key(const Mad& request) const {
+  const KeyOptions& keys = context_.options().keys;
+  const DeviceActor* local = context_.inventory.local();
+  if (local == nullptr || keys.m_key_protection_level == 0) return false;
+  const PortInfo& port = local->node().end_port().info;
+  const SecretKey key = port.get(PortInfo::kMKey);
+  return port.get(PortInfo::kMKeyProtection) != 0 && key != SecretKey{} &&
+         key == request.get(Mad::kMKey) &&
+         key == wanted_m_key(keys, *context_.settings.stored_keys, local->guid());
+}
+
 // Whoever asks may be a manager that no trap has announced, or one whose standing has changed.
 DeviceActor* ElectionActor::look_at_sender(const Mad& request, const MadAddress& from) {
   if (discovery_.is_suspended()) return nullptr;
@@ -474,12 +548,12 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   // OpenSM asks without showing its key, and ignores a manager that then shows none.
   const DeviceActor* port = look_at_sender(request, from);
   if (request.get(Mad::kMethod) == Method::kSet && !is_allowed(port)) return;
-  const SecretKey m_key =
-      wanted_m_key(keys, *context_.settings.stored_keys, own_sm_info().get(SmInfo::kGuid))
-          .value_or(SecretKey{});
+  const DeviceActor* asker =
+      port != nullptr ? port : context_.inventory.find(sender.get(SmInfo::kGuid));
+  if (asker != nullptr) asked_at_[asker->guid()] = loop_.now();
   const auto rival = port != nullptr ? rivals_.find(port->guid()) : rivals_.end();
   const bool trusted = knows_key || (rival != rivals_.end() && rival->second.showed_key) ||
-                       (m_key != SecretKey{} && request.get(Mad::kMKey) == m_key);
+                       (shows_hidden_m_key(request) && is_allowed(port));
   const bool accepted =
       request.get(Mad::kMethod) == Method::kGet ||
       (knows_key && obey(static_cast<SmCommand>(request.get(Mad::kModifier)), sender));

@@ -64,6 +64,8 @@ class ElectionActor {
     /// It sent the key itself, as OpenSM does, and not only a proof of it.
     bool showed_key = false;
     bool offers_mirror = false;
+    /// Its port, read after it had failed to answer a discovering manager.
+    std::optional<PortInfo> silent_port;
   };
   struct Silence {
     TimePoint since;
@@ -86,13 +88,18 @@ class ElectionActor {
   void follow(Guid leader);
   void command(Guid rival, SmCommand what);
   bool is_outranked_by(const SmInfo& other) const;
+  void read_silent_port(DeviceActor& device);
+  bool may_be_busy_master(Guid guid, const Rival& rival) const;
   std::optional<Guid> find_leader() const;
   bool keeps_mastership();
   void poll();
   void look_at_other_rivals();
   void on_leader_polled(const Rival* leader);
+  void note_poll_without_master();
+  void end_wait_for_master();
   void announce_to(const DeviceActor& master);
   bool passes_m_key_check(const Mad& request) const;
+  bool shows_hidden_m_key(const Mad& request) const;
   DeviceActor* look_at_sender(const Mad& request, const MadAddress& from);
   bool obey(SmCommand what, const SmInfo& sender);
 
@@ -109,11 +116,16 @@ class ElectionActor {
   std::map<Guid, Silence> silences_;
   /// When each was last met. It outlasts terms.
   std::map<Guid, TimePoint> met_;
+  /// When each port of the fabric last asked for SMInfo.
+  std::map<Guid, TimePoint> asked_at_;
+  /// It last answered as master, or was handed over to. It may not have written anything yet.
+  std::optional<Guid> presumed_master_;
   /// The manager that a standby watches, or the weaker master whose handover a master awaits.
   std::optional<Guid> leader_;
   /// It handed over before it was known as a manager. If it proves one, it has been writing too.
   std::optional<Guid> unproven_predecessor_;
   std::vector<Lid> weft_predecessors_;
+  bool leader_was_master_ = false;
   bool handing_over_ = false;
   bool is_leaving_ = false;
   bool has_sent_handover_ = false;
@@ -125,6 +137,8 @@ class ElectionActor {
   TimePoint next_handover_;
   TimePoint next_look_at_others_;
   std::uint32_t missed_polls_ = 0;
+  /// Unlike `missed_polls_`, it outlasts the elections that those set off.
+  std::uint32_t polls_without_master_ = 0;
   std::uint32_t polls_ = 0;
   std::uint32_t answers_ = 0;
 };

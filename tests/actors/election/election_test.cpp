@@ -14,6 +14,36 @@ Options with_m_key(std::uint64_t key) {
   return {.keys = {.m_key = SecretKey{key}, .m_key_protection_level = 2}};
 }
 
+/// As SIGSTOP: the port keeps IsSM, and nothing answers for it.
+void freeze(SimFabric& fabric, SimManager& sm) {
+  sm.kill();
+  fabric.set_is_sm(sm.port(), true);
+  fabric.on_request = [port = sm.port()](const SmpEvent& request) {
+    return request.target != port || request.attribute() != AttributeId::kSmInfo;
+  };
+}
+
+/// What `sminfo -y M_KEY` prints as the key.
+std::optional<SecretKey> sm_key_shown(SimFabric& fabric, PortId asker, SecretKey m_key) {
+  ModelPort port{fabric, asker, ModelPort::Role::kSmpClient};
+  std::optional<SecretKey> shown;
+  port.listen([&shown](const Arrival& arrival) {
+    if (arrival.timed_out) return;
+    const Mad answer = Mad::from(arrival.bytes);
+    shown = SmInfo::from(answer.smp_data()).get(SmInfo::kSmKey);
+  });
+  Mad request;
+  request.set(Mad::kBaseVersion, 1)
+      .set(Mad::kClass, MadClass::kLidRoutedSmp)
+      .set(Mad::kClassVersion, 1)
+      .set(Mad::kMethod, Method::kGet)
+      .set(Mad::kAttribute, AttributeId::kSmInfo)
+      .set(Mad::kMKey, m_key);
+  port.send(request.bytes, {.lid = fabric.lids().at(fabric.manager_port())}, {1s});
+  fabric.run_for(2s);
+  return shown;
+}
+
 TEST_F(Election, AStandbyWritesNothingAndReplacesADeadMasterWithinTenSeconds) {
   SimFabric fabric{"tree2:8"};
   SimManager master{fabric, with_priority(9)};
@@ -71,6 +101,92 @@ TEST_F(Election, ABusyMasterIsNotReplacedButAHungOneIs) {
   };
   EXPECT_FALSE(standby.becomes(SmState::kMaster, 45s));
   EXPECT_TRUE(standby.becomes(SmState::kMaster, 45s));
+}
+
+TEST_F(Election, AHungStandbyDoesNotHoldUpARestartedMaster) {
+  for (const bool has_state : {true, false}) {
+    SimFabric fabric{"tree2:4"};
+    SimManager master{fabric, with_priority(9)};
+    ASSERT_SETTLES(master);
+    SimManager standby{fabric, fabric.hosts().back()};
+    fabric.run_for(5s);
+    freeze(fabric, standby);
+    master.kill();
+    if (!has_state) master.store()->journal.clear();
+    SimManager restarted{fabric, master.port(), with_priority(9), {master.store()}};
+    EXPECT_TRUE(restarted.becomes(SmState::kMaster, 3s)) << has_state;
+  }
+}
+
+TEST_F(Election, AHungStandbyDoesNotHoldUpAnotherStandby) {
+  SimFabric fabric{"tree2:4"};
+  SimManager master{fabric, with_priority(9)};
+  ASSERT_SETTLES(master);
+  SimManager hung{fabric, fabric.hosts()[3], with_priority(5)};
+  SimManager standby{fabric, fabric.hosts().back()};
+  fabric.run_for(5s);
+  freeze(fabric, hung);
+  fabric.run_for(6s);
+  master.kill();
+  EXPECT_TRUE(standby.becomes(SmState::kMaster, 3s));
+}
+
+TEST_F(Election, ASilentManagerIsWaitedForIfItsPortOrAnySwitchComesToNameItAsMaster) {
+  for (const bool on_a_switch : {false, true}) {
+    SimFabric fabric{"tree2:4"};
+    SimManager master{fabric, with_priority(9)};
+    ASSERT_SETTLES(master);
+    SimManager rival{fabric, fabric.hosts().back()};
+    fabric.run_for(5s);
+    freeze(fabric, rival);
+    master.kill();
+    const auto name_rival = [&, lid = fabric.lids().at(rival.port())](PortId port) {
+      fabric.port(port).info.set(PortInfo::kMasterSmLid, lid);
+    };
+    if (on_a_switch) name_rival(fabric.at("sw0002"));
+    SimManager restarted{fabric, master.port(), with_priority(9)};
+    // Its port has been read by then, and its SMInfo is still being asked for.
+    fabric.run_for(300ms);
+    if (!on_a_switch) name_rival(rival.port());
+    fabric.counters = {};
+    EXPECT_FALSE(restarted.becomes(SmState::kMaster, 55s)) << on_a_switch;
+    EXPECT_EQ(fabric.counters.total().sets, 0);
+  }
+}
+
+TEST_F(Election, AStandbyReportsAHungMasterUntilThatAnswersOrIsReplaced) {
+  SimFabric fabric{"tree2:4"};
+  SimManager master{fabric, with_priority(9)};
+  ASSERT_SETTLES(master);
+  SimManager standby{fabric, fabric.hosts().back()};
+  fabric.run_for(5s);
+  ASSERT_TRUE(standby->problems().empty());
+  fabric.on_request = [&](const SmpEvent& request) {
+    return request.target != master.port() || request.attribute() != AttributeId::kSmInfo;
+  };
+  fabric.run_for(8s);
+  EXPECT_TRUE(has_problem(standby, "No master is at work"));
+  fabric.on_request = nullptr;
+  fabric.run_for(3s);
+  EXPECT_TRUE(standby->problems().empty());
+
+  freeze(fabric, master);
+  fabric.run_for(8s);
+  EXPECT_FALSE(fabric.clock().run_until([&] { return standby->problems().empty(); }, 45s));
+  ASSERT_TRUE(standby.becomes(SmState::kMaster, 30s));
+  EXPECT_FALSE(has_problem(standby, "No master is at work"));
+}
+
+TEST_F(Election, AHandoverBetweenTwoOthersIsNoProblemOnAStandby) {
+  SimFabric fabric{"tree2:4"};
+  SimManager weak{fabric, with_priority(5)};
+  ASSERT_SETTLES(weak);
+  SimManager standby{fabric, fabric.hosts().back()};
+  fabric.run_for(5s);
+  SimManager strong{fabric, fabric.hosts()[3], with_priority(9)};
+  fabric.run_for(20s);
+  EXPECT_EQ(strong->state(), SmState::kMaster);
+  EXPECT_EQ(lines_with("No master is at work"), 0);
 }
 
 TEST_F(Election, AHealedSplitEndsWithOneMasterAndUniqueLids) {
@@ -183,6 +299,23 @@ TEST_F(Election, ASilentStandbyDoesNotHoldUpAResweep) {
   master->resweep();
   fabric.run_for(3s);
   EXPECT_EQ(master.sweeps().back().cause, SweepCause::kRequest);
+}
+
+TEST_F(Keys, OnlyAHiddenMKeyFromAnAllowedPortUnlocksTheSmKey) {
+  constexpr SecretKey kMKey{0xAAAA}, kSmKey{0x5EC2E7};
+  for (const std::uint8_t level : {0, 1, 2}) {
+    SimFabric fabric{"tree2:4"};
+    const PortId allowed = fabric.hosts()[3], stranger = fabric.hosts()[5];
+    Options options;
+    options.keys.m_key = kMKey;
+    options.keys.m_key_protection_level = level;
+    options.keys.sm_key = kSmKey;
+    options.election.allowed_sm_guids = {{fabric.port(allowed).guid}};
+    SimManager sm{fabric, options};
+    ASSERT_SETTLES(sm);
+    EXPECT_EQ(sm_key_shown(fabric, allowed, kMKey), level == 0 ? SecretKey{} : kSmKey) << +level;
+    EXPECT_EQ(sm_key_shown(fabric, stranger, kMKey), SecretKey{}) << +level;
+  }
 }
 
 TEST_F(Keys, AProtectedFabricIsRekeyedWithTheStoredKeys) {
