@@ -4,14 +4,18 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
+#include <set>
 
 #include "config/assignments.hpp"
 #include "config/prefix_routes.hpp"
 #include "weft/base/text.hpp"
 #include "weft/base/text_file.hpp"
+#include "weft/config/key_book_entries.hpp"
 #include "weft/config/partitions.hpp"
 #include "weft/config/table_files.hpp"
 
@@ -35,11 +39,36 @@ std::string partitions_marker(const Places& places) {
   return places.cache_folder + "/weft-partitions-in-use";
 }
 
-/// Empty if no stock partitions file has been used.
+/// Empty if no partitions file has been used.
 std::string marked_partitions_file(const Places& places) {
   std::string path;
   std::getline(std::ifstream{partitions_marker(places)}, path);
   return path;
+}
+
+/// Each of these protects nothing at its default.
+constexpr std::array kGuardKeys{
+    "m_key",  "m_key_protection_level", "m_key_per_port",         "sm_key",
+    "sa_key", "allowed_sm_guids",       "sa_enhanced_trust_model"};
+
+std::string guards_marker(const Places& places) {
+  return places.cache_folder + "/weft-guards-in-use";
+}
+
+std::vector<std::string> marked_guards(const Places& places) {
+  std::ifstream names{guards_marker(places)};
+  return {std::istream_iterator<std::string>{names}, {}};
+}
+
+/// Whether `guid2mkey` has it for a port, or as a shared key that was on its way to the ports.
+bool is_stored_m_key(SecretKey key, const Places& places) {
+  std::ifstream book{places.cache_folder + "/guid2mkey"};
+  for (std::string line; std::getline(book, line);) {
+    const auto words = split(line);
+    if (words.size() < 2 || parse_unsigned(words[1]) != key.value()) continue;
+    if (!is_seed_entry(Guid{parse_unsigned(words[0], 16).value_or(0)})) return true;
+  }
+  return false;
 }
 
 /// Takes the flags and files through each step that makes a configuration.
@@ -59,12 +88,14 @@ class ConfigurationLoader {
     using Step = Result<> (ConfigurationLoader::*)();
     for (const Step step :
          {&ConfigurationLoader::read_keys, &ConfigurationLoader::keep_start_values,
-          &ConfigurationLoader::settle_process, &ConfigurationLoader::settle_security,
-          &ConfigurationLoader::read_partitions, &ConfigurationLoader::read_qos,
-          &ConfigurationLoader::read_routing, &ConfigurationLoader::read_routers}) {
+          &ConfigurationLoader::check_guards, &ConfigurationLoader::settle_process,
+          &ConfigurationLoader::settle_security, &ConfigurationLoader::read_partitions,
+          &ConfigurationLoader::read_qos, &ConfigurationLoader::read_routing,
+          &ConfigurationLoader::read_routers}) {
       if (const auto done = (this->*step)(); !done) return done.error();
     }
     read_names();
+    list_unapplied();
     loaded_.options = std::make_shared<const Options>(std::move(settings_.options));
     loaded_.process = std::move(settings_.process);
     return std::move(loaded_);
@@ -107,6 +138,7 @@ class ConfigurationLoader {
     if (!loaded_.config_file.empty()) {
       auto read = read_assignments(loaded_.config_file, table_, loaded_.notices);
       if (!read) return read.error();
+      malformed_lines_ = loaded_.notices.size();
       assignments = std::move(*read);
     }
     for (const Assignment& assignment : assignments)
@@ -150,7 +182,53 @@ class ConfigurationLoader {
       }
     }
     if (!waiting.empty()) notice("These changes wait for a restart: {}", fmt::join(waiting, ", "));
+    loaded_.unapplied.assign(waiting.begin(), waiting.end());
     return {};
+  }
+
+  /// A file that was emptied or cut short reads like a wish to run without protection.
+  Result<> check_guards() {
+    if (settings_.options.election.observe) return {};
+    const std::vector<std::string> before =
+        running_ != nullptr ? running_->guards : marked_guards(places_);
+    Settings defaults;
+    const std::vector<KeySection> default_table = key_table(defaults);
+    std::vector<std::string> lost, lines;
+    for (const char* name : kGuardKeys) {
+      const std::string unguarded = find_key(default_table, name)->get();
+      if (loaded_.values.at(name) != unguarded) loaded_.guards.emplace_back(name);
+      if (standing_.contains(name) || std::ranges::count(before, name) == 0) continue;
+      lost.emplace_back(name);
+      lines.push_back(fmt::format("\"{} {}\"", name, unguarded));
+    }
+    if (lost.empty()) return {};
+    return fail(
+        "{}: the fabric was guarded by {}, which nothing sets now. Restore the file, or to run "
+        "without that protection write this in it: {}",
+        loaded_.config_file.empty() ? "opensm.conf" : loaded_.config_file, fmt::join(lost, ", "),
+        fmt::join(lines, ", "));
+  }
+
+  /// What the daemon was started with is not held against a reload, or some could never succeed.
+  void list_unapplied() {
+    loaded_.old_malformed_lines = malformed_lines_;
+    if (running_ == nullptr) return;
+    std::set<std::string> names{loaded_.unapplied.begin(), loaded_.unapplied.end()};
+    for (const auto& [assignment, verdict, explanation] : loaded_.keys) {
+      const bool is_met = verdict == "honoured" || verdict == "inert" || verdict == "unneeded";
+      const auto now = loaded_.file_values.find(assignment.key);
+      if ((is_met && !file_faults_.contains(assignment.value)) || now == loaded_.file_values.end())
+        continue;
+      const auto before = running_->file_values.find(assignment.key);
+      const std::string name = printable(assignment.key);
+      if (before == running_->file_values.end() || before->second != now->second ||
+          std::ranges::count(running_->unapplied, name) > 0)
+        names.insert(name);
+    }
+    loaded_.unapplied.assign(names.begin(), names.end());
+    if (malformed_lines_ <= running_->old_malformed_lines) return;
+    loaded_.old_malformed_lines = running_->old_malformed_lines;
+    loaded_.unapplied.emplace_back("a malformed line");
   }
 
   Result<> settle_process() {
@@ -194,7 +272,10 @@ class ConfigurationLoader {
     if (KeyOptions& keys = options.keys; keys.m_key_per_port) {
       const KeyOptions* before = running_ != nullptr ? &running_->options->keys : nullptr;
       const bool is_seed = keys.m_key != SecretKey{} && keys.m_key != SecretKey{~std::uint64_t{0}};
-      if (is_seed && before != nullptr && !before->m_key_per_port && before->m_key == keys.m_key) {
+      const bool was_shared =
+          before != nullptr && !before->m_key_per_port && before->m_key == keys.m_key;
+      if (is_seed &&
+          (was_shared || (!options.election.observe && is_stored_m_key(keys.m_key, places_)))) {
         return fail(
             "{}: m_key has been every port's key, so any host could derive the keys from it. "
             "Choose a new one, or 0",
@@ -215,6 +296,7 @@ class ConfigurationLoader {
       interval = std::max(lease / 2, std::chrono::seconds{1});
       notice("sweep_interval becomes {}, so that sweeps come before the M_Key lease ends",
              interval.count());
+      report("sweep_interval", "replaced", loaded_.notices.back());
     }
     return {};
   }
@@ -233,15 +315,34 @@ class ConfigurationLoader {
     return {};
   }
 
-  /// A leftover in another stock folder must not stand in for a file that has gone missing.
+  /// Empty if there was none. An observer opens nothing, and may lack the master's flags.
+  std::string former_partitions_file() const {
+    if (running_ != nullptr) return running_->partitions_file;
+    const std::string marked = marked_partitions_file(places_);
+    const bool is_others =
+        settings_.options.election.observe && !is_stock_path(marked, kStockPartitions, places_);
+    return is_others ? "" : marked;
+  }
+
+  /// A leftover in a stock folder must not stand in for a file or a line that has gone missing.
   Result<> check_choice_of_partitions(const std::string& path) {
     const std::string& named = standing_["partition_config_file"].value;
-    const std::string former =
-        running_ != nullptr ? running_->partitions_file : marked_partitions_file(places_);
-    if ((named.empty() || equals_ignoring_case(named, kUnsetValue)) && former != path &&
-        is_stock_path(former, kStockPartitions, places_) && !is_absent(path)) {
-      return fail("partitions came from {}, and would now come from {}. Name the one that is meant",
-                  former, path);
+    const std::string former = former_partitions_file();
+    if ((named.empty() || equals_ignoring_case(named, kUnsetValue)) && !former.empty() &&
+        former != path) {
+      if (!is_absent(path)) {
+        return fail(
+            "partitions came from {}, and would now come from {}. Name the one that is meant in "
+            "partition_config_file",
+            former, path);
+      }
+      if (!is_stock_path(former, kStockPartitions, places_)) {
+        return fail(
+            "partitions were in use from {}, which nothing names now, and without them every port "
+            "could reach every other. Restore partition_config_file, or to open the fabric name a "
+            "file that holds this: Default=0x7fff, ipoib : ALL=full;",
+            former);
+      }
     }
     if (!is_stock_path(path, kStockPartitions, places_) || !is_absent(path)) return {};
     for (const std::filesystem::path folder : places_.stock_folders) {
@@ -257,8 +358,9 @@ class ConfigurationLoader {
     if (path.empty()) path = stock_path(kStockPartitions, places_);
     if (auto chosen = check_choice_of_partitions(path); !chosen) return chosen;
     if (is_stock_path(path, kStockPartitions, places_) && is_absent(path)) {
-      const bool had_one = running_ != nullptr ? !running_->partitions_file.empty()
-                                               : !is_absent(partitions_marker(places_));
+      const bool goes_by_marker = running_ == nullptr && !settings_.options.election.observe;
+      const bool had_one = goes_by_marker ? !is_absent(partitions_marker(places_))
+                                          : !former_partitions_file().empty();
       if (const std::string other = stock_path(kStockPartitions, places_); !is_absent(other)) {
         return fail(
             "{}: no such file, though {} exists. Name that one, or move it away to run without "
@@ -372,6 +474,7 @@ class ConfigurationLoader {
       settings_.options.sa.prefix_routes = std::move(*routes);
     } else {
       notice("{}; paths to any other subnet lead to the first router", routes.error().message);
+      report("prefix_routes_file", "unusable", routes.error().message);
     }
     return {};
   }
@@ -390,6 +493,8 @@ class ConfigurationLoader {
   void read_names() {
     if (settings_.node_names_file.empty()) return;
     settings_.options.node_names = read_node_names(settings_.node_names_file, loaded_.notices);
+    if (is_absent(settings_.node_names_file))
+      report("node_name_map_name", "unusable", "There is no such file");
   }
 
   template <class... Args>
@@ -420,6 +525,7 @@ class ConfigurationLoader {
   const Configuration* running_;
   /// No fabric waits for the result, so asking for tables that cannot be read is an error.
   bool offline_ = false;
+  std::size_t malformed_lines_ = 0;
   Settings settings_;
   std::vector<KeySection> table_ = key_table(settings_);
   /// The last assignment to each key.
@@ -459,10 +565,15 @@ Result<std::string> configuration_text(const CommandLine& command_line, const Pl
 
 Result<> remember_partitions_file(const std::string& path, const Places& places) {
   const std::string marker = partitions_marker(places);
-  if (!is_stock_path(path, kStockPartitions, places) || marked_partitions_file(places) == path)
-    return {};
+  if (path.empty() || marked_partitions_file(places) == path) return {};
   mkdir(places.cache_folder.c_str(), 0755);
   return replace_file(marker, path + "\n");
+}
+
+Result<> remember_guards(const std::vector<std::string>& guards, const Places& places) {
+  if (marked_guards(places) == guards) return {};
+  mkdir(places.cache_folder.c_str(), 0755);
+  return replace_file(guards_marker(places), fmt::format("{}\n", fmt::join(guards, "\n")));
 }
 
 }  // namespace weft

@@ -25,7 +25,7 @@ std::vector<Key> process_keys(Settings& settings) {
        {'D', "", "MASK"}, {0, 255}},
       {"log_max_size", &process.log.max_megabytes, "Megabytes at which the log moves to FILE.old; 0 is no limit",
        {'L', "log_limit", "MB"}, {0, 1'000'000}},
-      {"accum_log_file", &process.log.append, "Append to the log; the flag empties it at start",
+      {"accum_log_file", &process.log.append, "The flag, like accum_log_file FALSE, empties the log at start; otherwise it is appended to",
        {'e', "erase_log_file", "", "FALSE"}, {}, KeyEffect::kAtStart},
       {"log_prefix", &process.log.prefix, "Text put before each log message",
        {0, "log_prefix", "TEXT"}, {}, KeyEffect::kAtStart},
@@ -197,7 +197,7 @@ std::vector<Key> qos_keys(Settings& settings) {
   std::vector<Key> keys{
       {"consolidate_ipv6_snm_req", &settings.options.sa.consolidate_ipv6_snm_req,
        "Give all of a partition's IPv6 solicited-node groups one MLID", {0, "consolidate_ipv6_snm_req"}},
-      {"qos", &settings.qos, "Set up QoS. The keys below do nothing without it", {'Q', "qos"}},
+      {"qos", &settings.qos, "Set up QoS. Without it, the QoS policy file and the qos_ tables do nothing", {'Q', "qos"}},
       {"qos_policy_file", &settings.qos_policy_file, "Rules that give paths their service levels", {'Y', "qos_policy_file", "FILE"}},
   };
   for (const std::string& name : QosTableSettings::keys()) {

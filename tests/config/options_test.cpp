@@ -287,6 +287,83 @@ TEST_F(Configuring, AKeyThatEveryPortHasHeldCannotBecomeTheSeed) {
   EXPECT_TRUE(reload(shared, "m_key 0x5678\nm_key_per_port TRUE\n"));
 }
 
+TEST_F(Configuring, AKeyThatAPortHasHeldCannotBecomeTheSeedAtARestart) {
+  const std::string text = "m_key 0x1234\nm_key_per_port TRUE\n";
+  // A port's key, and a shared key on its way to the ports.
+  for (const std::string entry : {"0x0002c90300000011", "0xffffffffffffff40"}) {
+    write("cache/guid2mkey", "0x21 0x99\n\n" + entry + " 0x0000000000001234\n\n");
+    EXPECT_TRUE(mentions(error_of(load(text)), "every port's key"));
+    EXPECT_EQ(error_of(load("m_key 0x5678\nm_key_per_port TRUE\n")), "");
+  }
+  write("cache/guid2mkey", "0x21 0x99\n\n0xffffffffffffff80 0x0000000000001234\n\n");
+  EXPECT_EQ(error_of(load(text)), "") << "the seed itself, noted before a crash";
+}
+
+TEST_F(Configuring, AnEmptiedFileDoesNotDropThePartitionsThatItNamed) {
+  const std::string path = write("tenants", "Default=0x7fff : ALL=limited, SELF=full;\n");
+  const Configuration closed = *load("partition_config_file " + path + "\n");
+  ASSERT_TRUE(remember_partitions_file(closed.partitions_file, places_));
+  for (const std::string& error : {error_of(load("")), error_of(reload(closed, ""))}) {
+    EXPECT_TRUE(mentions(error, "partitions were in use from " + path));
+    EXPECT_TRUE(mentions(error, "ALL=full"));
+  }
+  EXPECT_EQ(error_of(load("", {"--observe"})), "");
+  const std::string open = write("rdma/partitions.conf", "Default=0x7fff : ALL=full;\n");
+  EXPECT_TRUE(mentions(error_of(load("")), "would now come from"));
+  EXPECT_TRUE(mentions(error_of(reload(closed, "")), "would now come from"));
+  EXPECT_EQ(error_of(load("partition_config_file " + open + "\n")), "");
+}
+
+TEST_F(Configuring, AGuardEndsOnlyWhenTheFileSaysSo) {
+  const std::pair<std::string, std::string> guards[] = {
+      {"m_key 0x5ec2e7", "m_key 0x0000000000000000"},
+      {"m_key_protection_level 2", "m_key_protection_level 0"},
+      {"m_key_per_port TRUE", "m_key_per_port FALSE"},
+      {"sm_key 0x5ec2e7", "sm_key 0x0000000000000001"},
+      {"sa_key 0x5ec2e7", "sa_key 0x0000000000000001"},
+      {"allowed_sm_guids 0x11", "allowed_sm_guids (null)"},
+      {"sa_enhanced_trust_model TRUE", "sa_enhanced_trust_model FALSE"}};
+  for (const auto& [on, off] : guards) {
+    const Configuration guarded = *load(on + "\n");
+    ASSERT_TRUE(remember_guards(guarded.guards, places_));
+    EXPECT_EQ(harness::contents_of(folder_->path_of("cache/weft-guards-in-use")),
+              on.substr(0, on.find(' ')) + "\n");
+    for (const std::string& error : {error_of(load("")), error_of(reload(guarded, "lmc 0\n"))}) {
+      EXPECT_TRUE(mentions(error, '"' + off + '"'));
+      EXPECT_FALSE(mentions(error, "5ec2e7"));
+    }
+    EXPECT_EQ(error_of(load("", {"--observe"})), "");
+    EXPECT_EQ(error_of(load(off + "\n")), "");
+    const auto open = reload(guarded, off + "\n");
+    ASSERT_EQ(error_of(open), "");
+    ASSERT_TRUE(remember_guards(open->guards, places_));
+    EXPECT_EQ(error_of(reload(*open, "")), "");
+    EXPECT_EQ(error_of(load("")), "");
+  }
+}
+
+TEST_F(Configuring, EveryReloadNamesTheChangesThatAreNotInForce) {
+  using Names = std::vector<std::string>;
+  const std::string old_slips = "sm_sl 99\nmax_op_vls=2\n";
+  const Configuration running = *load(old_slips + "sm_priority 1\n");
+  const std::pair<const char*, const char*> edits[] = {
+      {"lmc 2", "lmc"},
+      {"subnet_prefix 0xfec0000000000000", "subnet_prefix"},
+      {"routing_engine nosuch", "routing_engine"},
+      {"sweep_interval x", "sweep_interval"},
+      {"sweep_intervall 5", "sweep_intervall"},
+      {"root_guid_file /nonexistent", "root_guid_file"},
+      {"lmc=2", "a malformed line"}};
+  for (const auto& [line, name] : edits) {
+    const auto first = reload(running, old_slips + line + "\n");
+    ASSERT_EQ(error_of(first), "");
+    EXPECT_EQ(first->unapplied, Names{name});
+    const auto second = reload_configuration(*first, places_);
+    EXPECT_EQ(second->unapplied, Names{name});
+    EXPECT_EQ(reload(*second, old_slips + "sm_priority 2\n")->unapplied, Names{});
+  }
+}
+
 TEST_F(Configuring, ThePortAndTheMKeyCanBeUnset) {
   const auto loaded = load("guid 0x11\nm_key 0x5ec2e7\nguid (null)\nm_key (null)\n");
   ASSERT_TRUE(loaded) << loaded.error().message;
@@ -375,6 +452,12 @@ TEST_F(Configuring, PrefixRoutesAreHexOrWildAndDefaultToAnyRouter) {
   EXPECT_EQ(std::tie(routes[0].prefix, routes[0].router), std::tuple(0x2001U, Guid{0x10}));
   EXPECT_EQ(std::tie(routes[1].prefix, routes[1].router), std::tuple(0U, Guid{}));
   EXPECT_TRUE(mentions(notices_of(*with("* *\n2001\n")), "routes:2: expected a prefix"));
+}
+
+TEST(Reference, AFlagsHelpReadsRightWithoutItsKey) {
+  EXPECT_FALSE(mentions(flags_as_roff(), "keys below"));
+  EXPECT_TRUE(
+      mentions(flags_as_roff(), "erase_log_file\"\nThe flag, like accum_log_file FALSE, empties"));
 }
 
 TEST(Reference, ThePagesMatchTheKeyTable) {

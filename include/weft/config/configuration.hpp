@@ -72,6 +72,10 @@ struct Configuration {
   /// What the operator should know, one line each.
   std::vector<std::string> notices;
   std::vector<KeyReport> keys;
+  /// After a reload: the settings that have changed since the start, and are not in force as given.
+  std::vector<std::string> unapplied;
+  /// The keys whose values protect the fabric, and whose defaults would not.
+  std::vector<std::string> guards;
 
   /// The files that were read. Empty where there was none.
   std::string config_file;
@@ -82,6 +86,8 @@ struct Configuration {
   CommandLine command_line;
   std::map<std::string, std::string> file_values;
   std::map<std::string, std::string> values;
+  /// The malformed lines of the file that no reload has brought.
+  std::size_t old_malformed_lines = 0;
 };
 
 Result<Configuration> load_configuration(const CommandLine& command_line, const Places& places);
@@ -94,9 +100,11 @@ Result<Configuration> load_routing_configuration(const CommandLine& command_line
 /// A flag holds until the file's value for its key changes.
 Result<Configuration> reload_configuration(const Configuration& running, const Places& places);
 
-/// Notes in the cache folder that a partitions file at a stock path is in use, so that a later
+/// Notes in the cache folder that a partitions file is in use, so that a later
 /// start without it is refused rather than opening the fabric. It blocks.
 Result<> remember_partitions_file(const std::string& path, const Places& places);
+/// The same for a configuration's `guards`, by name alone.
+Result<> remember_guards(const std::vector<std::string>& guards, const Places& places);
 
 /// A whole `opensm.conf` with the settings that the command line leads to, secrets included.
 Result<std::string> configuration_text(const CommandLine& command_line, const Places& places);

@@ -6,13 +6,11 @@
 #include <array>
 #include <vector>
 
+#include "weft/config/key_book_entries.hpp"
+
 namespace weft {
 namespace {
 
-// The book's own entries are under GUIDs that no port has, so that OpenSM still reads the file.
-constexpr Guid kRandomSeedEntry{0xFFFF'FFFF'FFFF'FF00};
-constexpr Guid kFirstPendingKey{0xFFFF'FFFF'FFFF'FF40};
-constexpr Guid kFirstPendingSeed{0xFFFF'FFFF'FFFF'FF80};
 constexpr std::uint64_t kMostPending = 0x40;
 
 /// As for NVIDIA's manager, these two values of `m_key` ask for a random seed.
