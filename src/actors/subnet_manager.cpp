@@ -217,6 +217,10 @@ std::vector<DrainTarget> SubnetManager::drained() const {
   return parts().fabric.link_policy.drained();
 }
 
+Result<> SubnetManager::check_drains_are_stored() const {
+  return parts().subnet.failover().check_drains_are_stored();
+}
+
 const Published<SubnetView>& SubnetManager::view() const { return parts_->subnet.views().view(); }
 
 BlockWriter& SubnetManager::block_writer() { return parts(); }
@@ -264,6 +268,21 @@ std::vector<UnpreparedSwitch> SubnetManager::unprepared_switches() const {
 }
 
 std::vector<std::string> SubnetManager::problems() const { return parts().fabric.problems.list(); }
+
+PKeyFaults SubnetManager::pkey_faults() const {
+  PKeyFaults faults;
+  for (const auto& [subject, text] : parts().fabric.problems.all()) {
+    const bool is_refusal = subject.topic == Topic::kRefusal &&
+                            subject.port == PortNum{static_cast<unsigned>(AttributeId::kPKeyTable)};
+    if (!is_refusal && subject.topic != Topic::kPKeysKept) continue;
+    DeviceActor* device = parts().fabric.inventory.find(subject.device);
+    if (device == nullptr) continue;
+    const std::vector<PKey>& held = device->pkeys().held_instead();
+    if (!held.empty()) faults.held[subject.device] = held;
+    if (!held.empty() || device->ref().is_switch()) faults.problems.push_back(text);
+  }
+  return faults;
+}
 
 std::vector<Problem> SubnetManager::problems_with_places() const {
   using enum Topic;

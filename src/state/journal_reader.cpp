@@ -219,14 +219,36 @@ std::optional<std::string_view> take_frame(std::string_view& stream) {
   return frame;
 }
 
-Result<SubnetStatePtr> read_journal(std::string_view file) {
+namespace {
+
+Result<std::string_view> frames_of(std::string_view file) {
   // Each version has only added kinds of entries.
   unsigned version = kJournalVersion;
   while (version > 0 && !file.starts_with(journal_header(version))) --version;
   if (version == 0) return fail("it is not a state of version {} or earlier", kJournalVersion);
-  file.remove_prefix(journal_header(version).size());
+  return file.substr(journal_header(version).size());
+}
+
+}  // namespace
+
+std::string_view undamaged_part(std::string_view file) {
+  Result<std::string_view> rest = frames_of(file);
+  if (!rest) return {};
   JournalReader reader;
-  while (const auto frame = take_frame(file)) {
+  std::size_t whole = 0;
+  while (const auto frame = take_frame(*rest)) {
+    const std::size_t batches = reader.batches();
+    if (!reader.take(*frame)) break;
+    if (reader.batches() != batches) whole = file.size() - rest->size();
+  }
+  return file.substr(0, whole);
+}
+
+Result<SubnetStatePtr> read_journal(std::string_view file) {
+  Result<std::string_view> rest = frames_of(file);
+  if (!rest) return rest.error();
+  JournalReader reader;
+  while (const auto frame = take_frame(*rest)) {
     if (Result<> taken = reader.take(*frame); !taken) return taken.error();
   }
   return reader.state();

@@ -23,6 +23,19 @@ Result<> check_fitness(const RecoveredState& found, std::uint64_t term) {
   return has_lanes ? found.tables : Result<>{};
 }
 
+// What the lost batches did is unknown, but drains and SLs are better old than gone.
+Result<RecoveredState> salvage(std::string_view file, const Error& damage, TimePoint now) {
+  const Result<SubnetStatePtr> state = read_journal(undamaged_part(file));
+  if (!state) return damage;
+  const Error reason = fail("it is damaged: {}", damage.message);
+  return RecoveredState{.state = *state,
+                        .source = "stored",
+                        .fitness = reason,
+                        .tables = reason,
+                        .clocks = {stored_time(now), now},
+                        .is_salvaged = true};
+}
+
 }  // namespace
 
 Result<RecoveredState> recover_from(JournalStore& store, TimePoint now) {
@@ -30,7 +43,7 @@ Result<RecoveredState> recover_from(JournalStore& store, TimePoint now) {
   if (!file) return file.error();
   if (file->empty()) return RecoveredState{};
   const Result<SubnetStatePtr> state = read_journal(*file);
-  if (!state) return state.error();
+  if (!state) return salvage(*file, state.error(), now);
   const StateSummary& summary = (*state)->summary;
   const Marks& marks = store.marks();
   const bool is_final = summary.is_final != 0 && (marks.term == 0 || marks.term == summary.term);

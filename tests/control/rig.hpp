@@ -106,9 +106,10 @@ class ControlRig {
       return std::chrono::system_clock::time_point{1'800'000'000s} +
              fabric.now().time_since_epoch();
     };
-    const auto reload = [this, &process](const std::function<void(const Result<>&)>& done) {
+    const auto reload = [this,
+                         &process](const std::function<void(const Result<ReloadReport>&)>& done) {
       if (files) process->reconfigure(std::make_shared<const Options>(*files));
-      done(files ? Result<>{} : files.error());
+      done(files ? Result<ReloadReport>{ReloadReport{}} : files.error());
     };
     struct Parts {
       std::optional<FabricMonitor> monitor;

@@ -84,6 +84,10 @@ void print_status(const Json& status) {
 void print_settled(const Json& answer) {
   const Json& sweep = answer.at("sweep");
   fmt::print("{}\n", sweep.is_null() ? "Nothing had to change" : "Sweep " + describe_sweep(sweep));
+}
+
+void print_drain(const Json& answer) {
+  print_settled(answer);
   for (const Json& target : answer.value("targets", Json::array())) {
     if (target.at("lids_still_routed") == 0) {
       fmt::print("{} is drained\n", describe_drained(target));
@@ -92,9 +96,15 @@ void print_settled(const Json& answer) {
                  plain(target["lids_still_routed"]));
     }
   }
+  if (answer.value("lids_still_routed", 0) != 0)
+    fmt::print("The drain is in force for all other traffic, until weft undrain ends it\n");
+  if (const Json failure = answer.value("failure", Json{}); !failure.is_null())
+    fmt::print(stderr, "{}\n", plain(failure));
 }
 
 void print_reload(const Json& answer) {
+  for (const Json& notice : answer.value("notices", Json::array()))
+    fmt::print(stderr, "{}\n", plain(notice));
   if (answer.contains("sweep")) print_settled(answer);
   if (!answer.at("failure").is_null()) return fmt::print(stderr, "{}\n", plain(answer["failure"]));
   fmt::print("Reloaded{}\n",
@@ -162,12 +172,12 @@ Command reload_command() {
 
 Command drain_command() {
   return question_command({"drain", "Move traffic off a switch or some of its links",
-                           drain_arguments(), print_settled, has_not_settled, true});
+                           drain_arguments(), print_drain, has_not_settled, true});
 }
 
 Command undrain_command() {
   return question_command({"undrain", "Let traffic back onto a drained switch or links",
-                           drain_arguments(), print_settled, has_not_settled, true});
+                           drain_arguments(), print_drain, has_not_settled, true});
 }
 
 Command rebalance_command() {

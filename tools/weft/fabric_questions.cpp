@@ -59,6 +59,8 @@ void print_partitions(const Json& answer) {
     const auto cell = [&partition](const char* key) { return plain(partition.at(key)); };
     fmt::print(kRow, cell("pkey"), cell("full"), cell("limited"), cell("absent"),
                cell("lacking_key"), cell("name"));
+    if (const int keeping = partition.value("keeping_key", 0); keeping != 0)
+      fmt::print("  {} port(s) that are not members still hold this key\n", keeping);
     if (!partition.contains("members")) continue;
     for (const Json& member : partition["members"]) {
       fmt::print("  {}  {:9}{:11}{}\n", plain(member.at("guid")), plain(member.at("membership")),

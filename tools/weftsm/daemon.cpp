@@ -63,7 +63,7 @@ class Daemon final : public SubnetObserver {
     const ProcessOptions& process = configuration_.process;
     loop_.on_signal(SIGHUP, [this] {
       owes_resweep_ = true;
-      reload([](const Result<>&) {});
+      reload([](const Result<ReloadReport>&) {});
     });
     // Traps may have been missed while the process was stopped.
     loop_.on_signal(SIGCONT, [this] { manager_->resweep(); });
@@ -135,7 +135,7 @@ class Daemon final : public SubnetObserver {
   }
 
  private:
-  using ReloadWaiter = std::function<void(const Result<>&)>;
+  using ReloadWaiter = std::function<void(const Result<ReloadReport>&)>;
 
   bool observes() const { return configuration_.options->election.observe; }
 
@@ -234,12 +234,13 @@ class Daemon final : public SubnetObserver {
     if (configuration_.notices != already_said) {
       for (const std::string& notice : configuration_.notices) spdlog::warn("{}", notice);
     }
-    if (configuration_.partitions_file.empty() || observes()) return;
+    if (observes()) return;
     workers_->submit(
-        [file = configuration_.partitions_file, &places = places_] {
-          const auto noted = remember_partitions_file(file, places);
-          if (!noted)
+        [file = configuration_.partitions_file, guards = configuration_.guards, &places = places_] {
+          if (const auto noted = remember_partitions_file(file, places); !noted)
             spdlog::warn("Cannot note that partitions are in use: {}", noted.error().message);
+          if (const auto noted = remember_guards(guards, places); !noted)
+            spdlog::warn("Cannot note which keys guard the fabric: {}", noted.error().message);
         },
         {});
   }
@@ -282,8 +283,9 @@ class Daemon final : public SubnetObserver {
           }
           monitor_->note(loaded ? "reload" : "reload_refused",
                          loaded ? "Reloaded the configuration" : reload_error_);
-          for (const ReloadWaiter& waiter : waiters)
-            waiter(loaded ? Result<>{} : Error{reload_error_});
+          Result<ReloadReport> report = Error{reload_error_};
+          if (loaded) report = ReloadReport{configuration_.notices, configuration_.unapplied};
+          for (const ReloadWaiter& waiter : waiters) waiter(report);
           if (!reload_waiters_.empty()) start_reload();
         });
   }

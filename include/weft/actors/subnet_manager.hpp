@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -85,6 +86,14 @@ struct Problem {
   CableEnd left_out;
 };
 
+/// Where the P_Keys in force are not those in the view, which shows what the policy gives.
+struct PKeyFaults {
+  /// By port GUID: the table of each end port that refused or did not keep its keys.
+  std::map<Guid, std::vector<PKey>> held;
+  /// The problems of those ports, and of switches that refused the keys that they are to enforce.
+  std::vector<std::string> problems;
+};
+
 /// A link between switches that has lately been lost, or is new.
 struct DampedLink {
   CableEnd end;
@@ -131,6 +140,8 @@ class SubnetManager {
   /// Moves traffic off the target, or lets it back. The next sweep record marks the end.
   Result<> set_drained(const DrainTarget& target, bool drained);
   std::vector<DrainTarget> drained() const;
+  /// Fails for as long as the disk or a standby lacks the last change to them.
+  Result<> check_drains_are_stored() const;
   /// Which of those drains are Weft's own. This is stored and mirrored with them, and so must be
   /// set in the same turn as they are.
   const ErrorDrainBook& error_drains() const;
@@ -167,6 +178,7 @@ class SubnetManager {
   /// Lasting conditions that need a person, one sentence each.
   std::vector<std::string> problems() const;
   std::vector<Problem> problems_with_places() const;
+  PKeyFaults pkey_faults() const;
 
  private:
   struct Parts;

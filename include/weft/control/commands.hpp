@@ -20,11 +20,18 @@ struct DaemonFacts {
   HandlerTime longest_handler;
 };
 
+/// Of a reload that was not refused.
+struct ReloadReport {
+  std::vector<std::string> notices;
+  /// The changed settings that are not in force as they were given.
+  std::vector<std::string> unapplied;
+};
+
 struct DaemonHooks {
   std::function<DaemonFacts()> facts;
   /// Reads the files again, and then calls back: the manager has the new options, or they are
   /// refused.
-  std::function<void(std::function<void(const Result<>&)>)> reload;
+  std::function<void(std::function<void(const Result<ReloadReport>&)>)> reload;
   /// Says what a reload of this file, or of the usual one, would do.
   std::function<void(std::string, std::function<void(const Result<std::string>&)>)> plan;
 };

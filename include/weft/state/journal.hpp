@@ -61,5 +61,7 @@ class JournalReader {
 
 /// Reads a whole file. A last batch that was cut short is left out.
 Result<SubnetStatePtr> read_journal(std::string_view file);
+/// A file up to the end of its last batch before any damage. Empty if there is no such batch.
+std::string_view undamaged_part(std::string_view file);
 
 }  // namespace weft

@@ -34,6 +34,8 @@ struct RecoveredState {
   ClockPair clocks;
   /// By the buckets of `Marks`: hosts whose last answered registration it may lack.
   std::bitset<Marks::kLidBuckets> doubted;
+  /// It is what the file held up to some damage.
+  bool is_salvaged = false;
 
   bool is_stored() const { return source == "stored"; }
 };

@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <spdlog/spdlog.h>
 
+#include "weft/state/stored_routes.hpp"
+
 namespace weft {
 namespace {
 
@@ -105,6 +107,10 @@ void Failover::find_fabric() {
 }
 
 void Failover::start_from(RecoveredState recovered) {
+  if (recovered.is_salvaged) {
+    spdlog::warn(
+        "The end of the stored state is lost; check the drains, since the last may be too");
+  }
   restore_link_policy(recovered, with_.fabric.link_policy);
   error_drains_ = recovered.state->error_drains;
   with_lanes_ = recovered.state->lanes.empty() ? nullptr : recovered.state;
@@ -155,7 +161,6 @@ void Failover::take_charge(Sweeper& sweeper) {
   } else {
     sweeper.planner().remember(with_lanes_);
   }
-  with_lanes_.reset();
   client_.clear();
   drop_warm_start();
   kept_ = {};
@@ -212,7 +217,20 @@ void Failover::stand_by() {
   watch_.follow_election();
 }
 
+// Open connections go on using these SLs, and no later term can read them from the fabric.
+void Failover::keep_lanes_in_force() {
+  const SubnetViewPtr view = with_.views.view().read();
+  if (!view || !view->routes) return;
+  release_on_worker(environment_.workers, std::exchange(with_lanes_, nullptr));
+  if (!view->routes->lanes) return;
+  auto state = std::make_shared<SubnetState>();
+  state->topology = *view->routes->topology;
+  store_routes(*view->routes, *state);
+  with_lanes_ = std::move(state);
+}
+
 void Failover::end_term() {
+  if (sweeper_ != nullptr) keep_lanes_in_force();
   sweeper_ = nullptr;
   awaits_load_ = owes_read_back_ = false;
   read_back_.stop();
@@ -249,6 +267,9 @@ void Failover::advance() {
   watch_.follow_election();
   if (sweeper_ == nullptr || sweeper_->term().is_over()) return;
   keeper_->follow();
+  if (with_lanes_ && sweeper_->has_swept()) {
+    release_on_worker(environment_.workers, std::exchange(with_lanes_, nullptr));
+  }
   if (sweeper_->has_swept() && std::exchange(owes_read_back_, false)) {
     read_back_.start(/*reads_hosts=*/!has_read_hosts_);
   }
@@ -307,6 +328,17 @@ void Failover::on_mirrored(const SubnetState& state, std::string frames, bool is
 bool Failover::is_idle() const {
   return !warm_start_ && !awaits_load_ && !owes_read_back_ && !read_back_.is_under_way() &&
          !step_down_.is_under_way();
+}
+
+Result<> Failover::check_drains_are_stored() const {
+  if (!keeper_ || !keeper_->has_encoded_drains() || !disk_.has_written_all()) {
+    return fail("it is not on disk, so a restart would lose it; see weft status");
+  }
+  for (const StandbyMirror& standby : server_.standbys()) {
+    if (standby.is_current) continue;
+    return fail("standby {} has not mirrored it, so a takeover would lose it", standby.guid);
+  }
+  return {};
 }
 
 SubnetStatePtr Failover::mirrored_state() const {

@@ -43,6 +43,7 @@ class Failover {
   void stop(bool may_hand_over, Task done) { step_down_.stop(may_hand_over, std::move(done)); }
   bool is_idle() const;
   std::vector<StandbyMirror> standbys() const { return server_.standbys(); }
+  Result<> check_drains_are_stored() const;
   bool has_current_mirror() const;
   SubnetStatePtr mirrored_state() const;
 
@@ -54,6 +55,7 @@ class Failover {
   void resume(const WarmStart& start);
   void announce(DeviceActor& device);
   void answer_paths_early();
+  void keep_lanes_in_force();
   void drop_warm_start();
   void release_heap(SubnetStatePtr last_use);
   void drop_keeper();
@@ -81,7 +83,8 @@ class Failover {
   std::optional<RecoveredState> stored_;
   /// A mirror is tried once, unless the master has been heard since.
   TimePoint tried_mirror_;
-  /// The last state with SLs, for a master that must read the fabric afresh.
+  /// The last state with SLs, for a master that must read the fabric afresh. It is kept until
+  /// that master has routes of its own.
   SubnetStatePtr with_lanes_;
   std::optional<WarmStart> warm_start_;
   Sweeper* sweeper_ = nullptr;

@@ -23,6 +23,7 @@ struct StateKeeper::Capture {
   SubnetState state;
   SubnetViewPtr view;
   std::function<Registrations()> collect_registrations;
+  std::vector<DrainTarget> drains;
 };
 
 StateKeeper::StateKeeper(EventLoop& loop, Workers& workers, Colleagues colleagues,
@@ -67,6 +68,10 @@ bool StateKeeper::is_current() const {
          !with_.fabric.workload.busy(Purpose::kReading);
 }
 
+bool StateKeeper::has_encoded_drains() const {
+  return encoded_drains_ == with_.fabric.link_policy.drained();
+}
+
 void StateKeeper::on_tick() {
   if (sweeper_->term().is_over()) return;
   is_hurried_ = false;
@@ -77,7 +82,8 @@ void StateKeeper::on_tick() {
                             captured_->registration_serial == with_.marks.registration_serial &&
                             captured_view_.lock() == with_.views.view().read() &&
                             captured_keys_.lock() == with_.fabric.settings.stored_keys &&
-                            captured_acceptances_ == with_.acceptances;
+                            captured_acceptances_ == with_.acceptances &&
+                            captured_drains_ == with_.fabric.link_policy.drained();
   if (!is_unchanged || (captured_->is_settled == 0 && sweeper_->holds_routes())) capture(false);
 }
 
@@ -121,6 +127,7 @@ void StateKeeper::capture(bool is_final) {
   state.error_drains = with_.error_drains;
   captured_acceptances_ = state.acceptances = with_.acceptances;
   captured_ = state.summary;
+  captured_drains_ = capture->drains = with_.fabric.link_policy.drained();
   captured_view_ = capture->view;
   captured_keys_ = keys;
   ++outstanding_;
@@ -137,18 +144,21 @@ void StateKeeper::capture(bool is_final) {
 void StateKeeper::encode_next() {
   if (!encoder_ || waiting_.empty()) return;
   const std::shared_ptr<JournalSource> encoder = std::move(encoder_);
+  std::vector<DrainTarget> drains = std::move(waiting_.front()->drains);
   workers_.compute(
       [encoder, capture = std::move(waiting_.front())]() mutable {
         return std::exchange(capture, nullptr)->add_to(*encoder);
       },
-      Term{life_.get_token()}.guard([this, encoder](JournalSource::Addition output) {
-        encoder_ = encoder;
-        --outstanding_;
-        with_.disk.write(std::move(output.for_disk), output.is_first);
-        with_.server.extend(output.journal, std::move(output.for_mirror));
-        if (is_closed()) with_.server.notify();
-        encode_next();
-      }));
+      Term{life_.get_token()}.guard(
+          [this, encoder, drains = std::move(drains)](JournalSource::Addition output) {
+            encoder_ = encoder;
+            --outstanding_;
+            encoded_drains_ = drains;
+            with_.disk.write(std::move(output.for_disk), output.is_first);
+            with_.server.extend(output.journal, std::move(output.for_mirror));
+            if (is_closed()) with_.server.notify();
+            encode_next();
+          }));
   waiting_.pop_front();
 }
 

@@ -35,6 +35,8 @@ class StateKeeper {
   /// The journal has the fabric as it is now, and no sweep is due.
   bool is_current() const;
   bool is_encoding() const { return outstanding_ > 0; }
+  /// The last batch for the disk and the standbys has the drains as they are now.
+  bool has_encoded_drains() const;
   /// Writes the final batch. The caller must give up mastership at once.
   void close();
   bool is_closed() const { return sweeper_ == nullptr; }
@@ -65,6 +67,8 @@ class StateKeeper {
   std::weak_ptr<const SubnetView> captured_view_;
   std::weak_ptr<const KeyBook> captured_keys_;
   Acceptances captured_acceptances_;
+  std::vector<DrainTarget> captured_drains_;
+  std::optional<std::vector<DrainTarget>> encoded_drains_;
 
   unsigned notices_due_ = 0;
   unsigned outstanding_ = 0;

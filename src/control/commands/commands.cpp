@@ -19,6 +19,8 @@ using Question = std::function<Result<std::string>(FabricKnowledge&, const Contr
 /// Runs on a worker, with the view after a sweep.
 using AddToAnswer = std::function<void(const SubnetView&, Answer&)>;
 
+constexpr std::chrono::seconds kLongestWaitForStorage{5};
+
 constexpr const char* kFabricUnread =
     "the fabric has not been read yet; weft status shows the progress";
 
@@ -46,9 +48,32 @@ void add_rebalance_report(const RebalanceReport& report, bool dry_run, Answer& a
   answer["fresh"] = figures(report.fresh);
 }
 
+void add_reload_report(const ReloadReport& report, const Result<>& in_force, Answer& answer) {
+  std::vector<std::string> failures;
+  if (!report.unapplied.empty()) {
+    failures.push_back(fmt::format("Reloaded, but these changes were not applied: {}",
+                                   fmt::join(report.unapplied, ", ")));
+  }
+  if (!in_force) failures.push_back(in_force.error().message);
+  answer["reloaded"] = true;
+  answer["notices"] = report.notices;
+  answer["unapplied"] = report.unapplied;
+  answer["failure"] =
+      failures.empty() ? Answer{} : Answer(fmt::format("{}", fmt::join(failures, "; ")));
+}
+
 struct NamedTarget {
   DrainTarget target;
   std::string label;
+};
+
+/// A drain or undrain that the switches have taken.
+struct DrainRequest {
+  /// Empty for an undrain.
+  std::vector<DrainTarget> drained;
+  DatedSweepPtr sweep;
+  ControlReply reply;
+  TimePoint deadline;
 };
 
 /// `arguments` are a switch and any of its ports.
@@ -116,7 +141,7 @@ class ControlCommands::State {
     if (is("links", 0, 1)) return ask(links_answer, request, reply);
     if (is("who", 1, 1)) return ask(who_answer, request, reply);
     if (is("path", 2, 2)) return ask(path_answer, request, reply);
-    if (is("partitions", 0, 1)) return ask(partitions_answer, request, reply);
+    if (is("partitions", 0, 1)) return partitions(request, reply);
     if (is("topo", 1, 1)) return ask(topo_answer, request, reply);
     if (is("accept", 0, 1)) return accept(request, reply);
     if (is("reload", 0, 0)) return reload(reply);
@@ -147,6 +172,14 @@ class ControlCommands::State {
         },
         [answer, reply] { reply(std::move(*answer)); });
     return {};
+  }
+
+  Result<> partitions(const ControlRequest& request, const ControlReply& reply) {
+    return ask(
+        [faults = manager_.pkey_faults()](FabricKnowledge& knowledge, const ControlRequest& asked) {
+          return partitions_answer(knowledge, asked, faults);
+        },
+        request, reply);
   }
 
   Result<> status(const ControlReply& reply) {
@@ -255,22 +288,24 @@ class ControlCommands::State {
   }
 
   Result<> reload(const ControlReply& reply) {
-    daemon_.reload([this, reply](const Result<>& loaded) {
-      if (!loaded || !check_is_master()) {
-        reply(as_line({{"reloaded", static_cast<bool>(loaded)},
-                       {"failure", loaded ? Answer{} : Answer(loaded.error().message)}}));
-        return;
+    daemon_.reload([this, reply](const Result<ReloadReport>& loaded) {
+      if (!loaded)
+        return void(reply(as_line({{"reloaded", false}, {"failure", loaded.error().message}})));
+      if (!check_is_master()) {
+        Answer answer;
+        add_reload_report(*loaded, {}, answer);
+        return void(reply(as_line(answer)));
       }
-      sweeps_.when_settled([this, reply, before = manager_.problems()](const DatedSweepPtr& sweep) {
-        // Such as a port that refuses its keys, and so is no longer in the view.
-        std::vector<std::string> opened = manager_.problems();
+      sweeps_.when_settled([this, reply, report = *loaded,
+                            before = manager_.problems()](const DatedSweepPtr& sweep) {
+        std::vector<std::string> faults = manager_.problems();
         const std::set<std::string_view> known{before.begin(), before.end()};
-        std::erase_if(opened, [&](const std::string& problem) { return known.contains(problem); });
-        answer_after(sweep, reply, [opened](const SubnetView& view, Answer& answer) {
-          const Result<> in_force =
-              opened.empty() ? check_partition_keys(view) : Error{opened.front()};
-          answer["reloaded"] = true;
-          answer["failure"] = in_force ? Answer{} : Answer(in_force.error().message);
+        std::erase_if(faults, [&](const std::string& problem) { return known.contains(problem); });
+        // Keys that were refused at an earlier reload are no more in force now.
+        if (faults.empty()) faults = manager_.pkey_faults().problems;
+        answer_after(sweep, reply, [faults, report](const SubnetView& view, Answer& answer) {
+          add_reload_report(
+              report, faults.empty() ? check_partition_keys(view) : Error{faults.front()}, answer);
         });
       });
     });
@@ -287,14 +322,35 @@ class ControlCommands::State {
         [this, targets, reply, drains = request.command == "drain"] {
           const Result<> outcome = *targets ? set_drained(**targets, drains) : targets->error();
           if (!outcome) return void(reply(error_answer(outcome.error().message)));
-          if (!drains) return answer_when_settled(reply);
-          answer_when_settled(reply, [targets](const SubnetView& view, Answer& answer) {
-            std::vector<DrainTarget> plain;
-            for (const NamedTarget& each : **targets) plain.push_back(each.target);
-            add_drain_outcome(view, plain, answer);
+          std::vector<DrainTarget> drained;
+          for (const NamedTarget& each : **targets) {
+            if (drains) drained.push_back(each.target);
+          }
+          sweeps_.when_settled([this, reply, drained](const DatedSweepPtr& sweep) {
+            unstored_.push_back({drained, sweep, reply, loop_.now() + kLongestWaitForStorage});
+            answer_stored_drains();
           });
         });
     return {};
+  }
+
+  // The operator may stop this manager, or the switch, as soon as the command returns.
+  void answer_stored_drains() {
+    const Result<> stored = manager_.check_drains_are_stored();
+    for (DrainRequest& each : std::exchange(unstored_, {})) {
+      if (!stored && loop_.now() < each.deadline && check_is_master()) {
+        unstored_.push_back(std::move(each));
+        continue;
+      }
+      answer_after(each.sweep, each.reply,
+                   [stored, drained = each.drained](const SubnetView& view, Answer& answer) {
+                     if (!drained.empty()) add_drain_outcome(view, drained, answer);
+                     answer["failure"] =
+                         stored ? Answer{}
+                                : Answer("The change is in force, but " + stored.error().message);
+                   });
+    }
+    if (!unstored_.empty()) storage_timer_->fire_after(std::chrono::milliseconds{2});
   }
 
   /// All of them or, if one cannot be, none.
@@ -328,6 +384,8 @@ class ControlCommands::State {
   DaemonHooks daemon_;
   SweepHistory sweeps_;
   TimePoint born_ = loop_.now();
+  std::vector<DrainRequest> unstored_;
+  std::unique_ptr<Timer> storage_timer_ = loop_.make_timer([this] { answer_stored_drains(); });
 };
 
 ControlCommands::ControlCommands(EventLoop& loop, Workers& workers, SubnetManager& manager,

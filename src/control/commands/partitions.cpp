@@ -17,26 +17,45 @@ namespace {
 struct PartitionMember {
   Guid port_guid;
   Membership membership;
-  /// `holds_key`, `lacks_key` or `absent`; `present` where the tables have not been read.
+  /// `holds_key`, `lacks_key` or `absent`; `present` where the tables have not been read, and
+  /// `keeps_key` for a port that is no member but has not given the key up.
   std::string_view state;
 };
 
+using Members = std::map<PartitionId, std::vector<PartitionMember>>;
+
+void add_kept_keys(Guid guid, const Port& port, Members& members) {
+  for (const PKey key : port.pkeys) {
+    if (is_empty_slot(key)) continue;
+    std::vector<PartitionMember>& list = members[partition_of(key)];
+    if (!list.empty() && list.back().port_guid == guid) continue;
+    const bool is_full = sa::membership(port, key) == full_key(partition_of(key));
+    list.push_back({guid, is_full ? Membership::kFull : Membership::kLimited, "keeps_key"});
+  }
+}
+
 /// A port that is away counts if the policy names it, or its kind and it has been seen.
-std::map<PartitionId, std::vector<PartitionMember>> members_of_partitions(
-    const FabricKnowledge& knowledge, const PartitionPolicy& policy) {
+Members members_of_partitions(const FabricKnowledge& knowledge, const PartitionPolicy& policy,
+                              const PKeyFaults& faults) {
   const Topology& topology = *knowledge.view()->topology;
-  std::map<PartitionId, std::vector<PartitionMember>> members;
+  Members members;
+  Port faulty;
   topology.for_each_node([&](NodeRef ref, const Node& node) {
+    const auto fault = faults.held.find(node.port_guid());
+    const bool has_fault = fault != faults.held.end();
+    if (has_fault) faulty.pkeys = fault->second;
+    const Port& port = has_fault ? faulty : node.end_port();
     for (const Grant& grant : policy.grants_for(
              node.port_guid(), node.info.get(NodeInfo::kNodeType), ref == topology.manager)) {
-      const auto held = sa::membership(node.end_port(), limited_key(grant.partition));
+      const auto held = sa::membership(port, limited_key(grant.partition));
       const PKey wanted =
           (grant.membership == Membership::kLimited ? limited_key : full_key)(grant.partition);
       members[grant.partition].push_back({node.port_guid(), grant.membership,
-                                          node.end_port().pkeys.empty() ? "present"
-                                          : held == wanted              ? "holds_key"
-                                                                        : "lacks_key"});
+                                          port.pkeys.empty() ? "present"
+                                          : held == wanted   ? "holds_key"
+                                                             : "lacks_key"});
     }
+    if (has_fault) add_kept_keys(node.port_guid(), port, members);
   });
   for (const auto& [guid, node] : knowledge.record().nodes) {
     if (!node.away_since) continue;
@@ -70,9 +89,10 @@ void add_members(const FabricKnowledge& knowledge, std::vector<PartitionMember>&
 
 }  // namespace
 
-Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlRequest& request) {
+Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlRequest& request,
+                                      const PKeyFaults& faults) {
   const PartitionPolicy& policy = partitions_in_force(*knowledge.view()->options);
-  auto members = members_of_partitions(knowledge, policy);
+  auto members = members_of_partitions(knowledge, policy, faults);
   const std::optional<std::string> name =
       request.arguments.empty() ? std::nullopt : std::optional{request.arguments.front()};
   const auto key = parse_unsigned(name.value_or(""));
@@ -84,15 +104,18 @@ Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlR
         !(key && *key <= UINT16_MAX && partition_of(PKey{*key}) == partition.id))
       continue;
     std::vector<PartitionMember>& list = members[partition.id];
-    const auto limited =
-        std::ranges::count(list, Membership::kLimited, &PartitionMember::membership);
+    const auto keeping = std::ranges::count(list, "keeps_key", &PartitionMember::state);
+    const auto limited = std::ranges::count_if(list, [](const PartitionMember& member) {
+      return member.membership == Membership::kLimited && member.state != "keeps_key";
+    });
     add_element(line,
                 {{"name", printable(partition.name)},
                  {"pkey", fmt::format("{}", limited_key(partition.id))},
-                 {"full", std::ssize(list) - limited},
+                 {"full", std::ssize(list) - limited - keeping},
                  {"limited", limited},
                  {"absent", std::ranges::count(list, "absent", &PartitionMember::state)},
-                 {"lacking_key", std::ranges::count(list, "lacks_key", &PartitionMember::state)}});
+                 {"lacking_key", std::ranges::count(list, "lacks_key", &PartitionMember::state)},
+                 {"keeping_key", keeping}});
     if (name) add_members(knowledge, list, line);
   }
   if (line.back() == '[') {

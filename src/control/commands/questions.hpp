@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "control/monitor/knowledge.hpp"
+#include "weft/actors/subnet_manager.hpp"
 
 namespace weft {
 
@@ -19,7 +20,8 @@ struct ControlRequest {
 Result<std::string> links_answer(FabricKnowledge& knowledge, const ControlRequest& request);
 Result<std::string> who_answer(FabricKnowledge& knowledge, const ControlRequest& request);
 Result<std::string> path_answer(FabricKnowledge& knowledge, const ControlRequest& request);
-Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlRequest& request);
+Result<std::string> partitions_answer(FabricKnowledge& knowledge, const ControlRequest& request,
+                                      const PKeyFaults& faults);
 Result<std::string> topo_answer(FabricKnowledge& knowledge, const ControlRequest& request);
 Result<std::string> accept_answer(FabricKnowledge& knowledge, const ControlRequest& request);
 

@@ -279,6 +279,22 @@ TEST_F(Restart, AnOldStateKeepsOnlyItsDrains) {
   EXPECT_EQ(lft_writes(fabric), 0);
 }
 
+TEST_F(Restart, DamageToTheLastBatchCostsOnlyThatBatch) {
+  Process sm = start_master();
+  for (const std::size_t cable : {3, 9}) {
+    rest();
+    ASSERT_TRUE((*sm)->set_drained(trunk(cable), true));
+  }
+  const std::size_t whole = store().journal.size();
+  rest();
+  sm->kill();
+  store().journal.at(whole + 20) ^= 0x10;
+  sm = start_master();
+  ASSERT_SETTLES(*sm);
+  EXPECT_EQ(lines_with("check the drains"), 1);
+  EXPECT_EQ((*sm)->drained(), std::vector{trunk(3)});
+}
+
 TEST_F(Restart, AStateIsNotServedFromAfterAnotherMasterHasBeenAtWork) {
   Process sm = start_master();
   rest();

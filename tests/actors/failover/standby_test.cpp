@@ -327,5 +327,47 @@ TEST_F(StandbyOnATorus, KeepsTheServiceLevelsOfRepairedRoutes) {
   EXPECT_EQ(lft_writes(fabric), 0);
 }
 
+TEST_F(StandbyOnATorus, AMasterKeepsItsServiceLevelsThroughBouncesOfItsOwnLink) {
+  master = start_master();
+  for (const std::size_t cable : {3, 20}) {
+    rest();
+    fabric.unplug(fabric.trunks()[cable]);
+  }
+  rest();
+  const auto before = service_levels(*master);
+  // The second term ends before it has any routes.
+  for (const bool is_cut_short : {false, true}) {
+    fabric.unplug(master->port());
+    fabric.run_for(1s);
+    fabric.replug(master->port());
+    if (is_cut_short) {
+      ASSERT_TRUE(master->becomes(SmState::kMaster, 5s));
+      ASSERT_FALSE(master->has_routes());
+      fabric.retrain(master->port(), 1s);
+    }
+    fabric.run_for(10s);
+    ASSERT_SETTLES(*master);
+    EXPECT_EQ(service_levels(*master), before) << is_cut_short;
+  }
+}
+
+TEST_F(StandbyOnATorus, AStateWithADamagedEndKeepsItsDrainsAndServiceLevels) {
+  master = start_master();
+  rest();
+  ASSERT_TRUE((*master)->set_drained(trunk(3), true));
+  rest();
+  fabric.unplug(fabric.trunks()[20]);
+  rest();
+  const auto before = service_levels(*master);
+  master->stop();
+  store().journal.append(4096, '\0');
+  master = start_master();
+  ASSERT_SETTLES(*master);
+  EXPECT_EQ(lines_with("cannot be served from: it is damaged"), 1);
+  EXPECT_EQ(lines_with("Serving from"), 0);
+  EXPECT_EQ((*master)->drained(), std::vector{trunk(3)});
+  EXPECT_EQ(service_levels(*master), before);
+}
+
 }  // namespace
 }  // namespace weft::model

@@ -167,6 +167,96 @@ TEST_F(Commands, AReloadReturnsWhenThePortsHoldTheKeys) {
   EXPECT_EQ(ask("reload")["failure"], "partitions.conf:2: no such thing");
 }
 
+TEST_F(Commands, KeysThatAPortRefusedAreNotReportedAsInForce) {
+  start();
+  const model::PortId host = fabric.at("host00005");
+  const auto put_in_store = [this](const std::string& members) {
+    const std::string text = "Default=0x7fff : ALL=full;\nstore=0x21 : SELF=full" + members + ";";
+    files = Options{.partitions = std::make_shared<PartitionPolicy>(*parse_partitions({"", text}))};
+  };
+  const auto state_in = [&](const char* partition) {
+    const Json members = ask("partitions", {partition})["partitions"][0]["members"];
+    for (const Json& member : members) {
+      if (member["name"] == "host00005 HCA-1") return member["state"].get<std::string>();
+    }
+    return std::string{"no member"};
+  };
+  for (const bool joins : {true, false}) {
+    fabric.refuse(host.device, {AttributeId::kPKeyTable, Method::kSet});
+    put_in_store(joins ? fmt::format(", {}=full", fabric.port(host).guid) : "");
+    for (int reload = 0; reload < 2; ++reload) {
+      EXPECT_TRUE(holds(ask("reload")["failure"].dump(), "refused its P_Key table")) << reload;
+      EXPECT_EQ(state_in("store"), joins ? "lacks_key" : "keeps_key");
+      EXPECT_EQ(state_in("Default"), "holds_key");
+    }
+    const Json store = ask("partitions", {"store"})["partitions"][0];
+    EXPECT_EQ(std::tuple(store["full"], store["lacking_key"], store["keeping_key"]),
+              joins ? std::tuple(2, 1, 0) : std::tuple(1, 0, 1));
+    fabric.cure(host.device);
+    fabric.run_for(70s);
+    EXPECT_EQ(ask("reload")["failure"], nullptr);
+    EXPECT_EQ(state_in("store"), joins ? "holds_key" : "no member");
+  }
+}
+
+TEST_F(Commands, KeysThatASwitchRefusesToEnforceFailEveryReload) {
+  start();
+  fabric.refuse(fabric.at("sw0001").device, {AttributeId::kPKeyTable, Method::kSet});
+  files = Options{.partitions = std::make_shared<PartitionPolicy>(*parse_partitions(
+                      {"", "Default=0x7fff : ALL=full;\nstore=0x21 : ALL_CAS=full;"}))};
+  for (int reload = 0; reload < 2; ++reload)
+    EXPECT_TRUE(holds(ask("reload")["failure"].dump(), "sw0001")) << reload;
+}
+
+TEST_F(Commands, ADrainOrUndrainThatWasAnsweredSurvivesAKill) {
+  start();
+  // Draining a link that is down changes no route.
+  fabric.unplug(fabric.at("sw0001[5]"));
+  settle();
+  for (const Words& target : {Words{"sw0001", "5"}, Words{"sw0009"}}) {
+    for (const std::string command : {"drain", "undrain"}) {
+      const Json answer = ask(command, target);
+      ASSERT_EQ(answer.value("failure", Json("no answer")), nullptr) << command << answer;
+      sm->kill();
+      start();
+      EXPECT_EQ((*sm)->drained().size(), command == "drain" ? 1U : 0U) << target[0];
+    }
+  }
+}
+
+TEST_F(Commands, ADrainThatWasAnsweredSurvivesAFailover) {
+  start({.election = {.priority = 9}});
+  ControlRig standby{*this, "host00030"};
+  standby.start();
+  ASSERT_EQ(ask("drain", {"sw0009"}).at("failure"), nullptr);
+  sm->kill();
+  ASSERT_TRUE(standby.sm->becomes(SmState::kMaster, 10s));
+  EXPECT_EQ((*standby.sm)->drained().size(), 1U);
+}
+
+TEST_F(Commands, ADrainThatCannotBeStoredSaysSo) {
+  start();
+  sm->store()->disk_full = true;
+  const Json answer = ask("drain", {"sw0009"});
+  EXPECT_TRUE(holds(answer.at("failure").dump(), "in force, but it is not on disk")) << answer;
+  EXPECT_EQ(answer.at("lids_still_routed"), 0);
+}
+
+TEST_F(Commands, WhoAnswersForAPortWhoseLastPeerWasRecabledAndThenForgotten) {
+  start();
+  const model::PortId moved = fabric.at("sw0002[5]"),
+                      spine_port = *fabric.peer(fabric.at("sw0001[5]"));
+  fabric.unplug(fabric.at("sw0001[5]"));
+  fabric.unplug(moved);
+  settle();
+  fabric.plug(moved, spine_port);
+  settle();
+  fabric.power_off(spine_port.device);
+  settle();
+  ask("accept");
+  EXPECT_EQ(ask("who", {"sw0001:5"}).at("adapters"), 0);
+}
+
 TEST_F(Commands, WhoNamesTheNearerEndsOfThePathsAndRemembersThemAfterAFailure) {
   fabric.rename(fabric.at("host00006").device, "$(reboot) HCA-1");
   start();

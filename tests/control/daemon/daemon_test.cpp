@@ -142,6 +142,39 @@ TEST_F(WeftsmProcess, ARefusedStartSaysWhyAndSendsNothing) {
       << output;
 }
 
+TEST_F(WeftsmProcess, AReloadAndADrainSayWhatIsInForce) {
+  const ProcessPtr sm = start({});
+  ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  write("sm.conf", "lmc 2\nsweep_interval x\n");
+  const auto [status, said] = weft({"reload"});
+  EXPECT_EQ(status, 1);
+  EXPECT_TRUE(holds(said, "wait for a restart: lmc") &&
+              holds(said, "were not applied: lmc, sweep_interval"))
+      << said;
+  write("sm.conf", "sweep_interval 5\n");
+  EXPECT_EQ(weft({"reload"}).first, 0);
+  EXPECT_TRUE(holds(weft({"drain", "sw0001"}).second,
+                    "in force for all other traffic, until weft undrain"));
+}
+
+TEST_F(WeftsmProcess, AnEmptiedFileOpensNothingAtAReloadOrAStart) {
+  write("tenants", "Default=0x7fff : ALL=limited, SELF=full;\n");
+  const std::string partitions = "partition_config_file tenants\n", key = "sa_key 0x5ec2e7\n";
+  write("sm.conf", partitions + key);
+  const ProcessPtr sm = start({});
+  ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));
+  ASSERT_TRUE(comes_to_hold("weft-guards-in-use", "sa_key"));
+  write("sm.conf", "");
+  EXPECT_EQ(weft({"reload"}).first, 1);
+  ASSERT_EQ(sm->stop(60s), 0);
+  for (const auto& [rest, missed] : {std::pair{key, "from tenants"}, {partitions, "by sa_key"}}) {
+    write("sm.conf", rest);
+    const ProcessPtr refused = start({"-o"});
+    EXPECT_EQ(refused->wait(60s), 1);
+    EXPECT_TRUE(holds(refused->output(), missed)) << refused->output();
+  }
+}
+
 TEST_F(WeftsmProcess, SignalsReloadReopenAndStop) {
   const ProcessPtr sm = start({});
   ASSERT_TRUE(comes_to_hold("sm.log", "SUBNET UP"));

@@ -22,6 +22,7 @@ void PKeyTable::forget() {
   resize(0, State::kUnused);
   resize(pkey_block_count(device_.node().info.get(NodeInfo::kPartitionCap)), State::kUnknown);
   found_ = {};
+  held_ = {};
   is_planned_ = false;
 }
 
@@ -42,7 +43,22 @@ void PKeyTable::start(SweepStep step) {
   Table::start(step);
 }
 
+void PKeyTable::note_held(Block block, const SmpData& data) {
+  if (held_.empty() && pkey_block_holds(data, block, keys())) return;
+  if (held_.empty()) held_ = keys();
+  decode_pkey_block(data, block, held_);
+  drop_held_if_wanted();
+}
+
+void PKeyTable::drop_held_if_wanted() {
+  const auto is_same = [](PKey one, PKey other) {
+    return one == other || (is_empty_slot(one) && is_empty_slot(other));
+  };
+  if (std::ranges::equal(held_, keys(), is_same)) held_ = std::vector<PKey>{};
+}
+
 bool PKeyTable::take_read(Block block, const SmpData* found) {
+  if (is_planned_ && found != nullptr) note_held(block, *found);
   if (is_planned_) return found != nullptr && pkey_block_holds(*found, block, keys());
   // A block that cannot be read is written whatever it holds.
   constexpr PKey kNeverWritten{0x8000};
@@ -73,7 +89,11 @@ void PKeyTable::plan() {
       mark(block, 1, State::kUnknown);
     }
   }
-  if (differs) device_.edit_node().ports.front().pkeys = std::move(wanted.table);
+  if (differs) {
+    std::swap(device_.edit_node().ports.front().pkeys, wanted.table);
+    if (held_.empty()) held_ = std::move(wanted.table);
+    drop_held_if_wanted();
+  }
   if (differs || is_first) device_.raise({DeviceEvent::Kind::kPKeysChanged});
   if (count(State::kUnknown) > 0) write(0, size());
 }
@@ -81,7 +101,9 @@ void PKeyTable::plan() {
 SmpData PKeyTable::wanted(Block block) const { return encode_pkey_block(keys(), block); }
 
 bool PKeyTable::take_written(Block block, const SmpData& sent, const SmpData& answer) {
-  if (!is_planned_ || sent != wanted(block)) return false;
+  if (!is_planned_) return false;
+  note_held(block, answer);
+  if (sent != wanted(block)) return false;
   context().problems.track(
       {Topic::kPKeysKept, device_.guid(), PortNum{std::min(block, 254U)}},
       !pkey_block_holds(answer, block, keys()),

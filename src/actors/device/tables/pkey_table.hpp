@@ -14,6 +14,8 @@ class PKeyTable final : public Table {
   bool is_vital() const override;
   /// For an observer, whose node shows what the port holds.
   void read_as_found(Purpose purpose, bool even_if_known);
+  /// What the port was last seen to hold. Empty if that is what the node shows.
+  const std::vector<PKey>& held_instead() const { return held_; }
 
  private:
   void start(SweepStep step) override;
@@ -24,9 +26,12 @@ class PKeyTable final : public Table {
   bool take_written(Block block, const SmpData& sent, const SmpData& answer) override;
   bool take_read(Block block, const SmpData* found) override;
   const std::vector<PKey>& keys() const;
+  void note_held(Block block, const SmpData& data);
+  void drop_held_if_wanted();
 
   /// What the port held when it was found, until the first plan.
   std::vector<PKey> found_;
+  std::vector<PKey> held_;
   std::size_t blocks_unread_ = 0;
   bool is_planned_ = false;
 };
