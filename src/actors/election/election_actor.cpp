@@ -20,6 +20,9 @@ constexpr std::chrono::seconds kHandoverRetryPause{5};
 constexpr std::chrono::seconds kPauseBetweenLooksAtOthers{10};
 constexpr std::uint32_t kPollsPerAnnouncement = 10;
 constexpr std::size_t kMostManagersRemembered = 64;
+// It spans a retry, since an OpenSM that has only just set IsSM drops the first question.
+constexpr std::chrono::milliseconds kTimeToAskBack{300};
+constexpr std::size_t kMostAnswersPostponed = 16;
 
 // In an answer, between SMInfo and the proof of the key. No other manager may be sent the mirror's
 // MADs: on ibsim a class that it has not registered would crash it.
@@ -54,7 +57,8 @@ ElectionActor::ElectionActor(EventLoop& loop, MadPort& port, FabricReader& fabri
       discovery_{fabric.discovery},
       mastership_{mastership},
       hooks_{std::move(hooks)},
-      poll_timer_{loop.make_timer([this] { poll(); })} {
+      poll_timer_{loop.make_timer([this] { poll(); })},
+      answer_timer_{loop.make_timer([this] { answer_postponed(); })} {
   fabric.events.listen(std::bind_front(&ElectionActor::on_event, this));
 }
 
@@ -540,12 +544,21 @@ DeviceActor* ElectionActor::look_at_sender(const Mad& request, const MadAddress&
 }
 
 void ElectionActor::answer(const Mad& request, const MadAddress& from) {
+  respond(request, from, /*may_wait=*/postponed_.size() < kMostAnswersPostponed);
+}
+
+void ElectionActor::answer_postponed() {
+  for (const auto& [request, from] : std::exchange(postponed_, {})) {
+    respond(request, from, /*may_wait=*/false);
+  }
+}
+
+void ElectionActor::respond(const Mad& request, const MadAddress& from, bool may_wait) {
   if (!passes_m_key_check(request)) return;
   const KeyOptions& keys = context_.options().keys;
   const SmInfo sender = SmInfo::from(request.smp_data());
   const bool knows_key = keys.sm_key == kWellKnownKey || sender.get(SmInfo::kSmKey) == keys.sm_key;
   note_manager(sender.get(SmInfo::kGuid));
-  // OpenSM asks without showing its key, and ignores a manager that then shows none.
   const DeviceActor* port = look_at_sender(request, from);
   if (request.get(Mad::kMethod) == Method::kSet && !is_allowed(port)) return;
   const DeviceActor* asker =
@@ -554,6 +567,14 @@ void ElectionActor::answer(const Mad& request, const MadAddress& from) {
   const auto rival = port != nullptr ? rivals_.find(port->guid()) : rivals_.end();
   const bool trusted = knows_key || (rival != rivals_.end() && rival->second.showed_key) ||
                        (shows_hidden_m_key(request) && is_allowed(port));
+  // OpenSM asks without naming itself or its key, and ignores a manager that then shows none. But
+  // it shows the key when it is asked, as it is about to be.
+  if (may_wait && !trusted && port != nullptr && rival == rivals_.end() &&
+      request.get(Mad::kMethod) == Method::kGet && sender.get(SmInfo::kGuid) == Guid{}) {
+    postponed_.emplace_back(request, from);
+    if (!answer_timer_->is_set()) answer_timer_->fire_after(kTimeToAskBack);
+    return;
+  }
   const bool accepted =
       request.get(Mad::kMethod) == Method::kGet ||
       (knows_key && obey(static_cast<SmCommand>(request.get(Mad::kModifier)), sender));

@@ -101,6 +101,8 @@ class ElectionActor {
   bool passes_m_key_check(const Mad& request) const;
   bool shows_hidden_m_key(const Mad& request) const;
   DeviceActor* look_at_sender(const Mad& request, const MadAddress& from);
+  void respond(const Mad& request, const MadAddress& from, bool may_wait);
+  void answer_postponed();
   bool obey(SmCommand what, const SmInfo& sender);
 
   EventLoop& loop_;
@@ -111,6 +113,8 @@ class ElectionActor {
   Mastership& mastership_;
   Hooks hooks_;
   std::unique_ptr<Timer> poll_timer_;
+  std::unique_ptr<Timer> answer_timer_;
+  std::vector<std::pair<Mad, MadAddress>> postponed_;
   Guid own_guid_;
   std::map<Guid, Rival> rivals_;
   std::map<Guid, Silence> silences_;

@@ -318,6 +318,28 @@ TEST_F(Keys, OnlyAHiddenMKeyFromAnAllowedPortUnlocksTheSmKey) {
   }
 }
 
+TEST_F(Keys, AManagerThatShowsTheSmKeyOnlyWhenAskedGetsItInItsFirstAnswer) {
+  constexpr SecretKey kSmKey{0x5EC2E7};
+  SimFabric fabric{"tree2:4"};
+  SimManager sm{fabric, {.keys = {.sm_key = kSmKey}, .election = {.priority = 9}}};
+  ASSERT_SETTLES(sm);
+  const PortId place = fabric.hosts()[5];
+  ModelPort opensm{fabric, place, ModelPort::Role::kManager};
+  bool is_ready = false;
+  opensm.listen([&](const Arrival& arrival) {
+    if (!std::exchange(is_ready, true)) return;
+    Mad response = smp_response(Mad::from(arrival.bytes), mad_status::kOk);
+    const SmInfo own = SmInfo{}
+                           .set(SmInfo::kGuid, fabric.port(place).guid)
+                           .set(SmInfo::kSmKey, kSmKey)
+                           .set(SmInfo::kState, SmState::kDiscovering);
+    std::ranges::copy(own.bytes, response.smp_data().begin());
+    opensm.send(response.bytes, arrival.from, {});
+  });
+  const Issm claim{fabric, place};
+  EXPECT_EQ(sm_key_shown(fabric, place, {}), kSmKey);
+}
+
 TEST_F(Keys, AProtectedFabricIsRekeyedWithTheStoredKeys) {
   SimFabric fabric{"tree2:8"};
   SimManager first{fabric, with_m_key(0xAAAA)};
