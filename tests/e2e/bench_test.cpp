@@ -45,6 +45,13 @@ class Bench : public testing::Test {
     return nlohmann::json::parse(output.substr(output.find("{\n")))["managers"];
   }
 
+  void expect_failure(const std::string& cause, Words arguments) {
+    arguments.insert(arguments.begin(), {"torus:6:1", "--events", "cold"});
+    auto cold = report(arguments, 1)[0]["events"]["cold"];
+    EXPECT_FALSE(cold.contains("ms")) << cold;
+    EXPECT_TRUE(contains(cold["failures"].dump(), cause));
+  }
+
   std::unique_ptr<harness::ScratchFolder> folder_ = must(harness::ScratchFolder::create());
   std::string temporary_ = folder_->path_of("tmp");
 };
@@ -91,23 +98,18 @@ TEST_F(Bench, VerifiesSeveralLanesWithTheLevelsThatTheSaGives) {
   EXPECT_EQ(managers[0]["events"]["cold"]["status"], "ok");
 }
 
-TEST_F(Bench, ReportsACrashAHangOrWrongTablesAsFailureAndNeverAsATime) {
+TEST_F(Bench, ReportsACrashOrWrongTablesAsFailureAndNeverAsATime) {
+  expect_failure("died of signal 11", {"--sm", "sh -c 'kill -SEGV $$'"});
+  expect_failure("exited with status 0", {"--sm", "sh -c 'setsid sleep 99 & sleep 0.05'"});
+  expect_failure("credit loop", {"--sm", "weftsm -R minhop"});
+}
+
+TEST_F(Bench, ReportsAHangAsFailureAndNeverAsATime) {
+  expect_failure("still busy", {"--limit-s", "1", "--sm", "sh -c 'while :; do :; done'"});
+  // This one must first bring the fabric up within the limit, on a busy machine too.
   const std::string falls_asleep =
       fmt::format(R"(sh -c '"$0" -o "$@"; sleep 99' '{}')", must(harness::find_program("weftsm")));
-  auto managers = report({"torus:6:1", "--events", "cold", "--limit-s", "1",  //
-                          "--sm", "sh -c 'kill -SEGV $$'",                    //
-                          "--sm", "sh -c 'while :; do :; done'",              //
-                          "--sm", "sh -c 'setsid sleep 99 & sleep 0.05'",     //
-                          "--sm", falls_asleep,                               //
-                          "--sm", "weftsm -R minhop"},
-                         1);
-  const Words causes{"died of signal 11", "still busy", "exited with status 0", "hung",
-                     "credit loop"};
-  for (std::size_t index = 0; index < causes.size(); ++index) {
-    auto& cold = managers[index]["events"]["cold"];
-    EXPECT_FALSE(cold.contains("ms")) << cold;
-    EXPECT_TRUE(contains(cold["failures"].dump(), causes[index]));
-  }
+  expect_failure("hung", {"--limit-s", "8", "--sm", falls_asleep});
 }
 
 TEST_F(Bench, MarksACreditLoopThatIsAllowed) {
