@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <limits>
 #include <set>
 
 #include "config/assignments.hpp"
@@ -51,12 +52,17 @@ constexpr std::array kGuardKeys{
     "m_key",  "m_key_protection_level", "m_key_per_port",         "sm_key",
     "sa_key", "allowed_sm_guids",       "sa_enhanced_trust_model"};
 
+/// The marker has this line, and then a key's name on each line.
+constexpr std::string_view kGuardsHeading = "weft-guards-in-use 1";
+
 std::string guards_marker(const Places& places) {
   return places.cache_folder + "/weft-guards-in-use";
 }
 
 std::vector<std::string> marked_guards(const Places& places) {
   std::ifstream names{guards_marker(places)};
+  // A later version's names count too, since passing over them would end a protection.
+  names.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   return {std::istream_iterator<std::string>{names}, {}};
 }
 
@@ -573,7 +579,8 @@ Result<> remember_partitions_file(const std::string& path, const Places& places)
 Result<> remember_guards(const std::vector<std::string>& guards, const Places& places) {
   if (marked_guards(places) == guards) return {};
   mkdir(places.cache_folder.c_str(), 0755);
-  return replace_file(guards_marker(places), fmt::format("{}\n", fmt::join(guards, "\n")));
+  return replace_file(guards_marker(places),
+                      fmt::format("{}\n{}\n", kGuardsHeading, fmt::join(guards, "\n")));
 }
 
 }  // namespace weft

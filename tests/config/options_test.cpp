@@ -327,7 +327,7 @@ TEST_F(Configuring, AGuardEndsOnlyWhenTheFileSaysSo) {
     const Configuration guarded = *load(on + "\n");
     ASSERT_TRUE(remember_guards(guarded.guards, places_));
     EXPECT_EQ(harness::contents_of(folder_->path_of("cache/weft-guards-in-use")),
-              on.substr(0, on.find(' ')) + "\n");
+              "weft-guards-in-use 1\n" + on.substr(0, on.find(' ')) + "\n");
     for (const std::string& error : {error_of(load("")), error_of(reload(guarded, "lmc 0\n"))}) {
       EXPECT_TRUE(mentions(error, '"' + off + '"'));
       EXPECT_FALSE(mentions(error, "5ec2e7"));
@@ -340,6 +340,12 @@ TEST_F(Configuring, AGuardEndsOnlyWhenTheFileSaysSo) {
     EXPECT_EQ(error_of(reload(*open, "")), "");
     EXPECT_EQ(error_of(load("")), "");
   }
+}
+
+TEST_F(Configuring, GuardsStoredInVersionOneStillCount) {
+  ASSERT_TRUE(remember_guards({"m_key"}, places_));
+  write("cache/weft-guards-in-use", "weft-guards-in-use 1\nsm_key\nallowed_sm_guids\n");
+  EXPECT_TRUE(mentions(error_of(load("")), "guarded by sm_key, allowed_sm_guids,"));
 }
 
 TEST_F(Configuring, EveryReloadNamesTheChangesThatAreNotInForce) {
