@@ -30,6 +30,11 @@ struct MftAddress {
         static_cast<std::uint8_t>(port.value() / kPortsPerPosition)};
   }
 
+  /// Of the ports that the block with this modifier is for.
+  static constexpr PortNum first_port_of(std::uint32_t modifier) {
+    return PortNum{(modifier >> 28) * kPortsPerPosition};
+  }
+
   constexpr std::uint32_t modifier() const { return std::uint32_t{position} << 28 | block; }
   constexpr auto operator<=>(const MftAddress&) const = default;
 };

@@ -24,9 +24,9 @@ void SwitchActor::review_table() {
 }
 
 bool SwitchActor::sends_multicast_through(PortNum port) const {
-  const std::uint32_t position = MftAddress::of(0, kFirstMulticastLid, port).modifier() >> 16;
+  const PortNum first{port.value() - port.value() % kPortsPerPosition};
   return mft_.any_block([&](std::uint32_t modifier, const SmpData& data, bool is_unknown) {
-    if (modifier >> 16 != position) return false;
+    if (MftAddress::first_port_of(modifier) != first) return false;
     const MftBlock masks = MftBlock::from(data);
     unsigned ports = 0;
     for (unsigned mlid = 0; mlid < kMlidsPerBlock; ++mlid) {

@@ -174,7 +174,10 @@ void Discovery::end_wait(const DeviceActor& device, PortNum port) {
 
 void Discovery::probe_if_unidentified(DeviceActor& device, PortNum port) {
   const Port& near = device.node().port(port);
-  if (device.cable(port).identified || near.info.state() <= PortState::kDown) return;
+  // A mute port counts as Down, but SMPs may still cross its link.
+  const bool is_up =
+      near.info.state() > PortState::kDown || (near.peer && device.port_reader().is_mute(port));
+  if (device.cable(port).identified || !is_up) return;
   const auto wait = waiting_.find({device.ref(), port});
   if (wait == waiting_.end()) return prober_.probe(device, port, Purpose::kReading);
   if (wait->second.is_left_alone) return;
@@ -450,16 +453,22 @@ void Discovery::settle(bool is_between_sweeps) {
   }
 }
 
-DeviceActor* Discovery::trace_sender(const Mad& request) {
+DeviceActor* Discovery::trace_sender(const Mad& request, Guid claimed) {
   const std::size_t hops = request.get(Mad::kHopCount);
   DeviceActor* at = hops <= DrPath::kMaxHops ? inventory_.local() : nullptr;
+  std::vector<std::pair<DeviceActor*, PortNum>> way;
   for (std::size_t hop = hops; hop > 0 && at != nullptr; --hop) {
     const PortNum port =
         at->ref().is_switch() ? PortNum{request.return_path()[hop]} : at->own_port();
-    if (!LinkTracker::can_probe_from(*at) || !at->has_port(port)) return nullptr;
-    DeviceActor* next = inventory_.peer(*at, port);
-    if (next == nullptr) at->read_port(port);
+    const bool can_leave = LinkTracker::can_probe_from(*at) && at->has_port(port);
+    if (can_leave) way.emplace_back(at, port);
+    DeviceActor* next = can_leave ? inventory_.peer(*at, port) : nullptr;
+    if (can_leave && next == nullptr) at->read_port(port);
     at = next;
+  }
+  // A cable on the way has moved, and the sender may have cleared the flag that would show it.
+  if (claimed != Guid{} && (at == nullptr || at->guid() != claimed)) {
+    for (const auto& [device, port] : way) device->read_port(port, Purpose::kAside);
   }
   return at;
 }

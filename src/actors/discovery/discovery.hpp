@@ -31,7 +31,8 @@ class Discovery {
   /// been held long enough.
   void settle(bool is_between_sweeps);
   /// Looks at whatever sent a directed-route request along this return path, and returns it.
-  DeviceActor* trace_sender(const Mad& request);
+  /// `claimed` is the GUID that the request gives, if any.
+  DeviceActor* trace_sender(const Mad& request, Guid claimed);
 
   /// Removes the device, and those that only it leads to, until the next retry.
   void quarantine(DeviceActor& device, std::string_view reason);

@@ -525,7 +525,7 @@ DeviceActor* ElectionActor::look_at_sender(const Mad& request, const MadAddress&
     }
   }
   DeviceActor* sender = request.get(Mad::kClass) == MadClass::kDirectedSmp
-                            ? discovery_.trace_sender(request)
+                            ? discovery_.trace_sender(request, claim.get(SmInfo::kGuid))
                             : context_.inventory.find(from.lid);
   if (sender == nullptr || sender == context_.inventory.local()) return sender;
   const auto known = rivals_.find(sender->guid());

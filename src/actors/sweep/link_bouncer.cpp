@@ -110,16 +110,21 @@ LinkChange LinkBouncer::change_at(const DeviceActor& device, PortNum port) const
                      engine_lanes_);
 }
 
+bool LinkBouncer::needs_bounce(PortRef link) const {
+  const DeviceActor* device = fabric_.inventory.find(link);
+  return device != nullptr &&
+         change_at(*device, link.second).kind == LinkChange::Kind::kNeedsBounce;
+}
+
 void LinkBouncer::start_batch() {
   bounced_at_.reset();
   std::set<NodeRef> ends;
   for (std::size_t at = 0;
        at < std::min(queue_.size(), kLinksConsidered) && batch_.size() < kLinksPerBounce;) {
     const PortRef link = queue_[at];
-    DeviceActor* device = fabric_.inventory.find(link);
-    const bool is_due =
-        device != nullptr && change_at(*device, link.second).kind == LinkChange::Kind::kNeedsBounce;
-    const NodeRef peer = is_due ? device->node().port(link.second).peer : NodeRef{};
+    const bool is_due = needs_bounce(link);
+    const NodeRef peer =
+        is_due ? fabric_.inventory.find(link)->node().port(link.second).peer : NodeRef{};
     if (peer.is_switch() && (ends.contains(peer) || ends.contains(link.first))) {
       ++at;
       continue;
@@ -137,9 +142,15 @@ void LinkBouncer::start_batch() {
 
 void LinkBouncer::bounce_batch() {
   const Inventory& inventory = fabric_.inventory;
+  // A link that is out of reach has had no turn, and a later review will find it again.
+  std::erase_if(batch_, [this](PortRef link) {
+    const bool is_due = needs_bounce(link);
+    if (!is_due) release(link);
+    return !is_due;
+  });
+  if (batch_.empty()) return start_batch();
   const auto is_free = [&](PortRef link) {
-    const DeviceActor* device = inventory.find(link);
-    return device == nullptr || !is_routed_over(inventory, *device, link.second);
+    return !is_routed_over(inventory, *inventory.find(link), link.second);
   };
   // Together they may be the only way to some port, so those still in use get a turn alone.
   const auto used = std::stable_partition(batch_.begin(), batch_.end(), is_free);
@@ -153,8 +164,7 @@ void LinkBouncer::bounce_batch() {
   if (none_is_free && !was_alone) return fabric_.agenda.note(Change::kGrowth);
   for (const auto& [ref, port] : batch_) {
     DeviceActor* device = inventory.find(PortRef{ref, port});
-    const LinkChange change = device != nullptr ? change_at(*device, port) : LinkChange{};
-    if (change.kind != LinkChange::Kind::kNeedsBounce) continue;
+    const LinkChange change = change_at(*device, port);
     DeviceActor& peer = *inventory.peer(*device, port);
     const PortNum peer_port = device->node().port(port).peer_port;
     const bool is_cleared = peer.ref().is_switch() && !none_is_free;

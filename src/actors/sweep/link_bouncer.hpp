@@ -27,6 +27,7 @@ class LinkBouncer {
   void review();
   void take_review(const Review& review);
   LinkChange change_at(const DeviceActor& device, PortNum port) const;
+  bool needs_bounce(PortRef link) const;
   void start_batch();
   void bounce_batch();
   void check_batch();

@@ -76,6 +76,8 @@ void SubnetActor::start_term(const Term& term) {
   // After a handover, the tables are read while the fabric is discovered.
   fabric_.settings.weft_masters = election_.weft_predecessors();
   views_.publish(nullptr);
+  if (std::exchange(has_lost_own_device_, false))
+    return link_timer_->fire_after(kDownPortPollPeriod);
   books_.load(term, [this] {
     has_loaded_ = true;
     failover_.find_fabric();
@@ -145,6 +147,7 @@ bool SubnetActor::has_link() {
   if (is_up) return true;
   // Whoever is master when the link returns must be found before anything is written.
   if (election_.state() == SmState::kMaster) {
+    has_lost_own_device_ = local == nullptr;
     election_.stand_down();
   } else if (!link_timer_->is_set()) {
     link_timer_->fire_after(kDownPortPollPeriod);

@@ -49,6 +49,8 @@ class SubnetActor {
   std::optional<FabricObserver> observer_;
   std::vector<Task> multicast_waiters_;
   bool has_loaded_ = false;
+  /// It may answer Gets and refuse Sets, so that each new term would end at once.
+  bool has_lost_own_device_ = false;
   bool advance_is_due_ = false;
 };
 

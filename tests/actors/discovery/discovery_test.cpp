@@ -139,5 +139,37 @@ TEST_F(Discovery, APortThatGivesNoPortInfoIsDownAndItsSwitchStays) {
   }
 }
 
+TEST_F(Discovery, AMutePortThatSmpsLeaveByIsProbedWhenItsCableIsInDoubt) {
+  SimFabric fabric{"torus:5:1"};
+  // The switch is first reached through this port, which then becomes the way to its neighbour.
+  const PortId mute = fabric.between("sw0002", "sw0001");
+  fabric.refuse(mute.device, {AttributeId::kPortInfo, Method::kGet, mute.number});
+  SimManager sm{fabric, without_timer()};
+  fabric.run_for(10s);
+  fabric.unplug(fabric.between("sw0000", "sw0001"));
+  fabric.run_for(2s);
+  fabric.retrain(fabric.at("host00002"));
+  fabric.run_for(2s);
+  sm->resweep();
+  fabric.run_for(1s);
+  EXPECT_EQ(lines_with("(request) done"), 1U);
+  fabric.cure(mute.device);
+  fabric.run_for(10s);
+  EXPECT_EQ(sm.faults(), "");
+}
+
+TEST_F(Discovery, AManagerWhoseOwnSwitchRefusesSetsTriesAgainOnceASecond) {
+  SimFabric fabric{"tree2:4"};
+  const PortId own = fabric.at("sw0000");
+  fabric.refuse(own.device, {AttributeId::kSwitchInfo, Method::kSet});
+  SimManager sm{fabric, own};
+  fabric.run_for(2500ms);
+  EXPECT_EQ(lines_with("Entering MASTER state"), 3U);
+  EXPECT_TRUE(has_problem(sm, "SM port is down"));
+  fabric.cure(own.device);
+  ASSERT_SETTLES(sm);
+  EXPECT_EQ(sm->problems(), std::vector<std::string>{});
+}
+
 }  // namespace
 }  // namespace weft::model

@@ -205,6 +205,25 @@ TEST_F(Election, AHealedSplitEndsWithOneMasterAndUniqueLids) {
   EXPECT_GE(fabric.port(fabric.hosts()[1]).reregistrations, 2);
 }
 
+TEST_F(Election, AHandoverThroughACableThatMovedUnseenIsTaken) {
+  SimFabric fabric{"mesh:4:2"};
+  const PortId weak_end = fabric.between("sw0001", "sw0002");
+  fabric.unplug(weak_end);
+  SimManager weak{fabric, without_timer()};
+  SimManager strong{
+      fabric, fabric.at("host00006"), {.election = {.priority = 5}, .sweep = {.interval = 0s}}};
+  ASSERT_SETTLES(weak);
+  ASSERT_SETTLES(strong);
+  // The weaker clears the flag of the stronger's switch before that can read it.
+  fabric.on_request = [&, until = fabric.now() + 100ms](const SmpEvent& request) {
+    return request.sender != strong.port() || fabric.now() > until;
+  };
+  fabric.plug(weak_end, *fabric.peer(fabric.at("host00007")));
+  fabric.run_for(10s);
+  EXPECT_EQ(weak->state(), SmState::kStandby);
+  EXPECT_EQ(strong.faults(), "");
+}
+
 TEST_F(Election, LiveHostsGiveUpClashingLidsBeforeTheHalvesAreJoined) {
   SimFabric fabric{"mesh:4:2"};
   const PortId bridge = fabric.between("sw0001", "sw0002");

@@ -116,7 +116,7 @@ TEST_F(Restart, ASwitchThatWasStoredWithOtherPortsIsFoundAfresh) {
   const PortId leaf = fabric.at("sw0003");
   fabric.on_response = [&](const SmpEvent& smp, Mad& response) {
     if (smp.target == leaf && smp.attribute() == AttributeId::kNodeInfo) {
-      const auto info = NodeInfo::from(response.smp_data()).set(NodeInfo::kPortCount, 10);
+      const auto info = NodeInfo::from(response.smp_data()).set(NodeInfo::kPortCount, 40);
       std::ranges::copy(info.bytes, response.smp_data().begin());
     }
     return true;
@@ -130,6 +130,7 @@ TEST_F(Restart, ASwitchThatWasStoredWithOtherPortsIsFoundAfresh) {
   EXPECT_EQ(lines_with("Serving from the stored state"), 1);
   EXPECT_EQ(problems_but_balance(*sm), std::vector<std::string>{});
   EXPECT_EQ(sm->faults(), "");
+  EXPECT_EQ(undelivered(), "");
 }
 
 TEST_F(Restart, ACablePulledInTheGapIsRepairedBeforeTheTablesAreReadBack) {

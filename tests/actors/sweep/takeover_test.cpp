@@ -83,6 +83,19 @@ TEST_F(Takeover, ALinkWhoseEndsDisagreeIsBouncedAloneAndTheLogSaysWhy) {
   EXPECT_EQ(lines_with("its ends disagree on their lanes"), 1U);
 }
 
+TEST_F(Takeover, ALinkThatIsOutOfReachWhenItsTurnComesIsBouncedLater) {
+  SimFabric fabric{"mesh:3:2"};
+  run_predecessor(fabric, with_lanes(2));
+  fabric.port(fabric.at("host00004")).info.set(PortInfo::kOperationalVls, 3);
+  SimManager sm{fabric, with_lanes(2)};
+  ASSERT_TRUE(fabric.clock().run_until([&] { return lines_with("are bounced") > 0; }, 5s));
+  const PortId bridge = fabric.between("sw0001", "sw0002");
+  fabric.unplug(bridge);
+  fabric.run_for(2s);
+  fabric.replug(bridge);
+  ASSERT_SETTLES(sm);
+}
+
 TEST_F(Takeover, AHostWhoseLinkIsTooSmallForEveryBroadcastGroupIsBounced) {
   SimFabric fabric{"tree2:4"};
   run_predecessor(fabric, {});

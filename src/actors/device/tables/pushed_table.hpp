@@ -77,6 +77,7 @@ class PushedTable final : public Table {
   }
 
   std::uint32_t modifier(Block block) const override { return contents_[block].modifier; }
+  bool exists(Block block) const override;
   SmpData wanted(Block block) const override { return contents_[block].data; }
 
   std::vector<Content> contents_;

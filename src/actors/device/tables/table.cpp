@@ -74,6 +74,7 @@ bool Table::compose(SmpTask task, Smp& smp) {
     plan();
     return false;
   }
+  if (state(block) != State::kUnused && !exists(block)) mark(block, 1, State::kUnused);
   if (state(block) == State::kUnused) return false;
   if (task.operation != kWrite) {
     const bool is_settled = state(block) == State::kConfirmed;

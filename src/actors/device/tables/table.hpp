@@ -41,6 +41,8 @@ class Table : public SmpHandler {
   virtual std::uint32_t modifier(Block block) const { return block; }
   /// Nothing if the block is not read back.
   virtual std::optional<std::uint32_t> read_modifier(Block block) const { return modifier(block); }
+  /// False if the device has turned out to have no such block.
+  virtual bool exists(Block /*block*/) const { return true; }
   virtual SmpData wanted(Block block) const = 0;
   virtual bool is_due(Block block) const { return state(block) == State::kUnknown; }
   /// These two return whether the block is now confirmed. `found` is null after a refusal.
@@ -53,6 +55,7 @@ class Table : public SmpHandler {
   void start(SweepStep step) override;
   void audit() override;
 
+  AttributeId attribute() const { return kind_.attribute; }
   std::size_t size() const { return blocks_.size(); }
   void resize(std::size_t size, State state_of_new);
   State state(Block block) const { return block < size() ? blocks_[block].state : State::kUnused; }
