@@ -202,14 +202,14 @@ void Failover::announce(DeviceActor& device) {
   const Node& node = device.node();
   if (doubted_[node.lid.value() % Marks::kLidBuckets]) device.port_writer().ask_to_reregister();
   device.port_writer().announce_master();
-  SwitchActor* each = as_switch(&device);
-  if (each == nullptr) return;
-  // Its trap may have gone to the last master, or have come before the election.
-  if (knows_tables_) return each->check_for_changes(Purpose::kReading);
-  // That master may have cleared the flag, too.
-  with_.fabric.inventory.set_complete(device, false);
-  device.read_everything(Purpose::kReading);
-  device.node_reader().confirm_links(Purpose::kReading);
+  if (SwitchActor* each = as_switch(&device)) {
+    // Its trap may have gone to the last master, or have come before the election.
+    if (knows_tables_) return each->check_for_changes(Purpose::kReading);
+    // That master may have cleared the flag, too.
+    with_.fabric.inventory.set_complete(device, false);
+    device.read_everything(Purpose::kReading);
+  }
+  if (!knows_tables_) device.node_reader().confirm_links(Purpose::kReading);
 }
 
 void Failover::stand_by() {

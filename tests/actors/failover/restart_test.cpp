@@ -240,6 +240,30 @@ TEST_F(Restart, AStateThatMissedASweepIsServedFromWhileTheTablesAreRead) {
   EXPECT_EQ(undelivered(), "");
 }
 
+class RestartOnALine : public FailoverTest {
+ protected:
+  RestartOnALine() : FailoverTest{"mesh:4x1:1"} {}
+};
+
+TEST_F(RestartOnALine, AHostAndASwitchThatChangedPlacesJustBeforeTheCrashKeepTheirRoutes) {
+  Process sm = start_master();
+  rest();
+  const PortId host = fabric.hosts()[1];
+  const PortId hosts_socket = *fabric.peer(host);
+  const PortId last_switch = fabric.between("sw0003", "sw0002");
+  const PortId switchs_socket = *fabric.peer(last_switch);
+  for (const PortId end : {host, last_switch}) fabric.unplug(end);
+  fabric.plug(host, switchs_socket);
+  fabric.plug(last_switch, hosts_socket);
+  const auto works = [&] { return all_reach_each_other(fabric, fabric.hosts()); };
+  ASSERT_TRUE(fabric.clock().run_until(works, 1min));
+  sm->kill();
+  sm = start_master();
+  forbid_loops(fabric);
+  EXPECT_FALSE(fabric.clock().run_until([&] { return !works(); }, 2s));
+  EXPECT_EQ(lines_with("in the middle of a change"), 1);
+}
+
 TEST_F(Restart, PathsAreAnsweredBeforeTheElectionButJoinsWaitForIt) {
   Process sm = start_master();
   rest();
