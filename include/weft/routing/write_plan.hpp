@@ -24,7 +24,9 @@ struct InstalledLft {
   /// It has lagged for so long that only writes which could close a loop, of either kind, wait for
   /// it.
   bool overdue = false;
-  /// What its unanswered Sets were bringing it to.
+  /// The unknown blocks that a Set may have changed, so that they need not be as `table` says.
+  std::bitset<kMaxLftBlocks> unanswered;
+  /// What those Sets were last bringing it to.
   Lft offered;
 };
 

@@ -10,7 +10,7 @@ class StaleEntryClearer {
   StaleEntryClearer(PendingBlock& block, const UnsettledPorts& ports)
       : block_{block}, ports_{ports} {}
 
-  void run(const Routes* previous, Wave& writes) {
+  void run(std::span<const InstalledLft> installed, Wave& writes) {
     for (const SwitchIndex at : block_.open) {
       for_each_set_bit(block_.opened(at).pending,
                        [&](std::size_t column) { walk_old_path(at, column); });
@@ -21,9 +21,8 @@ class StaleEntryClearer {
       Slot& one = block_.opened(at);
       // An unanswered Set may have left either version, and only one of them was examined.
       // A block that could not be read has not been examined at all.
-      const bool has_previous = previous != nullptr && at < previous->lfts.size();
-      if (one.unknown && (one.held == Lft::kEmptyBlock ||
-                          (has_previous && previous->lfts[at].block(block_.index()) != one.held))) {
+      if (one.unknown &&
+          (one.held == Lft::kEmptyBlock || installed[at].unanswered[block_.index()])) {
         one.write_early = true;
       }
       if (!one.write_early) continue;
@@ -110,9 +109,9 @@ class StaleEntryClearer {
 
 }  // namespace
 
-void clear_stale_entries(PendingBlock& block, const UnsettledPorts& ports, const Routes* previous,
-                         Wave& writes) {
-  StaleEntryClearer{block, ports}.run(previous, writes);
+void clear_stale_entries(PendingBlock& block, const UnsettledPorts& ports,
+                         std::span<const InstalledLft> installed, Wave& writes) {
+  StaleEntryClearer{block, ports}.run(installed, writes);
 }
 
 }  // namespace weft::repair

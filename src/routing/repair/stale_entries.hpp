@@ -7,8 +7,8 @@
 namespace weft::repair {
 
 /// Adds the writes that clear the old entries which would circle, or turn the wrong way, once all
-/// links are Active. `previous` is what the switches were last being brought to, if anything.
-void clear_stale_entries(PendingBlock& block, const UnsettledPorts& ports, const Routes* previous,
-                         Wave& writes);
+/// links are Active.
+void clear_stale_entries(PendingBlock& block, const UnsettledPorts& ports,
+                         std::span<const InstalledLft> installed, Wave& writes);
 
 }  // namespace weft::repair

@@ -143,7 +143,7 @@ bool apply_safely(const Routes& routes, std::span<const Wave> waves, Tables& tab
 /// that is a part of the final tables.
 Wave cut_of(const Routes& routes, const Tables& tables) {
   Tables last = tables;
-  for (const Wave& wave : repair::order_writes(routes, tables, nullptr).waves) {
+  for (const Wave& wave : repair::order_writes(routes, tables).waves) {
     apply_writes(wave, last);
   }
   Wave cut;
@@ -180,7 +180,7 @@ bool add_waived_writes(const Routes& routes, const Tables& tables, const Wave& c
                        WritePlan& plan) {
   Tables next = tables;
   apply_writes(cut, next);
-  WritePlan rest = repair::order_writes(routes, next, nullptr);
+  WritePlan rest = repair::order_writes(routes, next);
   if (!rest.before_activation.empty() || !apply_safely(routes, rest.waves, next) ||
       !restores(cut, tables, next, rest.tables)) {
     return false;
@@ -201,17 +201,17 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
     return each.overdue || (each.lagging && !keeps_order);
   };
   if (!routes.order || std::ranges::none_of(installed, needs_care)) {
-    return repair::order_writes(routes, installed, previous);
+    return repair::order_writes(routes, installed);
   }
   Tables tables{installed.begin(), installed.end()};
   for (InstalledLft& each : tables) each.overdue = false;
-  WritePlan plan = repair::order_writes(routes, tables, previous);
+  WritePlan plan = repair::order_writes(routes, tables);
   tables.assign(installed.begin(), installed.end());
   for (const SwitchIndex at : plan.idle) tables[at] = {.table = plan.tables[at], .idle = true};
   apply_writes(plan.before_activation, tables);
   // Tables that have a loop already are best replaced as soon as may be.
   if (WaveDependencies{routes, tables, tables}.has_loop()) {
-    return repair::order_writes(routes, installed, previous);
+    return repair::order_writes(routes, installed);
   }
   if (Tables next = tables; apply_safely(routes, plan.waves, next)) {
     tables = std::move(next);
@@ -224,7 +224,7 @@ WritePlan plan_writes(const Routes& routes, std::span<const InstalledLft> instal
   }
   // Writes are withheld until a switch catches up or is left out, so there must be one.
   if (std::ranges::any_of(installed, &InstalledLft::lagging)) return plan;
-  return repair::order_writes(routes, installed, previous);
+  return repair::order_writes(routes, installed);
 }
 
 }  // namespace weft

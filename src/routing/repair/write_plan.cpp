@@ -34,14 +34,14 @@ using Slot = repair::PendingBlock::Slot;
 class WritePlanner {
  public:
   WritePlanner(const Routes& wanted, std::span<const InstalledLft> installed,
-               const Routes* previous, const Network& network, const repair::UnsettledPorts& ports)
-      : installed_{installed}, previous_{previous}, ports_{ports}, block_{wanted, network} {}
+               const Network& network, const repair::UnsettledPorts& ports)
+      : installed_{installed}, ports_{ports}, block_{wanted, network} {}
 
   void plan_block(std::span<const StaleBlock> stale, bool mends_first) {
     block_.turn_to(stale.front().index);
     for (const StaleBlock& block : stale) open(block.at);
     if (ports_.any_link_inactive())
-      repair::clear_stale_entries(block_, ports_, previous_, plan_.before_activation);
+      repair::clear_stale_entries(block_, ports_, installed_, plan_.before_activation);
 
     if (mends_first) mend_broken_paths();
     for (std::size_t wave = 0; !block_.open.empty(); ++wave) plan_wave(wave);
@@ -212,7 +212,6 @@ class WritePlanner {
   }
 
   std::span<const InstalledLft> installed_;
-  const Routes* previous_;
   const repair::UnsettledPorts& ports_;
   /// Pending at several switches. The other entries have nothing to wait for.
   LidMask contested_ = 0;
@@ -258,8 +257,7 @@ void mark_writes_that_can_wait(WritePlan& plan, const repair::LoadedBlocks& load
 
 }  // namespace
 
-WritePlan repair::order_writes(const Routes& routes, std::span<const InstalledLft> installed,
-                               const Routes* previous) {
+WritePlan repair::order_writes(const Routes& routes, std::span<const InstalledLft> installed) {
   Routes wanted;
   wanted.topology = routes.topology;
   wanted.order = routes.order;
@@ -273,7 +271,7 @@ WritePlan repair::order_writes(const Routes& routes, std::span<const InstalledLf
   // Last, so that being overdue only ever takes entries away.
   repair::send_no_strays_to_overdue(wanted.lfts, network, *routes.topology, installed);
   const std::vector<StaleBlock> stale = stale_blocks(wanted, installed);
-  WritePlanner planner{wanted, installed, previous, network, ports};
+  WritePlanner planner{wanted, installed, network, ports};
   const bool is_long = stale.size() > kBlocksOfALongPlan &&
                        4 * stale.size() > installed.size() * blocks_up_to(wanted.top_lid);
   for (auto first = stale.begin(); first != stale.end();) {

@@ -23,6 +23,7 @@ class ProgrammedFabric {
     for (const BlockWrite& old : std::exchange(unanswered_, {})) {
       installed[old.target].table.set_block(old.index, old.block);
       installed[old.target].unknown.set(old.index);
+      installed[old.target].unanswered.set(old.index);
     }
     one_rule_ = one_rule_ && wanted.order && wanted.order == last_wanted_.order;
     WritePlan plan = plan_writes(wanted, installed, &last_wanted_);
@@ -222,6 +223,20 @@ TEST(WritePlan, ABlockThatCouldNotBeReadIsEmptiedBeforeALinkComesUp) {
   std::vector<InstalledLft> installed = installed_as(while_it_was_away);
   installed[3].unknown.set(0);
   const Wave early = plan_writes(wanted, installed, &while_it_was_away).before_activation;
+  ASSERT_EQ(early.size(), 1U);
+  EXPECT_EQ(early[0].target, 3U);
+}
+
+TEST(WritePlan, ABlockWithAnUnansweredSetIsWrittenBeforeALinkComesUpWhateverIsWantedNow) {
+  Routes wanted = routed(generated("tree3:4")).routes;
+  TopologyEditor editor{*wanted.topology};
+  editor.edit(NodeRef::to_switch(3)).switch_info.set(SwitchInfo::kLinearFdbTop, wanted.top_lid);
+  wanted.topology = std::make_shared<const Topology>(editor.snapshot());
+  std::vector<InstalledLft> installed = installed_as(wanted);
+  installed[3].unknown.set(0);
+  EXPECT_TRUE(plan_writes(wanted, installed, &wanted).before_activation.empty());
+  installed[3].unanswered.set(0);
+  const Wave early = plan_writes(wanted, installed, &wanted).before_activation;
   ASSERT_EQ(early.size(), 1U);
   EXPECT_EQ(early[0].target, 3U);
 }

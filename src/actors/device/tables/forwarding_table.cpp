@@ -31,6 +31,7 @@ InstalledLft ForwardingTable::installed(bool idle) const {
   if (!is_confirmed()) installed.offered = wanted_;
   for (Block block = 0; !is_confirmed() && block < size(); ++block) {
     installed.unknown[block] = state(block) != State::kConfirmed;
+    installed.unanswered[block] = may_have_changed(block);
   }
   return installed;
 }

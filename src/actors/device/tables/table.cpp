@@ -21,6 +21,7 @@ void Table::mark(Block first, std::size_t count, State state) {
   for (std::size_t block = first; block < std::min(first + count, size()); ++block) {
     const State before = blocks_[block].state;
     blocks_[block].state = state;
+    blocks_[block].was_sent &= state == State::kUnknown || state == State::kRefused;
     if (before != State::kUnused) --counts_[static_cast<std::size_t>(before)];
     if (state != State::kUnused) ++counts_[static_cast<std::size_t>(state)];
   }
@@ -89,7 +90,7 @@ bool Table::compose(SmpTask task, Smp& smp) {
   }
   if (!is_due(block)) return false;
   mark(block, 1, State::kUnknown);
-  entry.is_in_flight = true;
+  entry.is_in_flight = entry.was_sent = true;
   return compose_set(smp, kind_.attribute, modifier(block), wanted(block));
 }
 
@@ -102,7 +103,7 @@ void Table::withdraw(SmpTask task) {
 }
 
 void Table::on_tasks_dropped() {
-  for (Entry& entry : blocks_) entry = {entry.state};
+  for (Entry& entry : blocks_) entry.is_in_flight = entry.missed_turn = false;
 }
 
 void Table::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {

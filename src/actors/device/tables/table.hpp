@@ -62,6 +62,7 @@ class Table : public SmpHandler {
   std::size_t count(State state) const { return counts_[static_cast<std::size_t>(state)]; }
   void mark(Block first, std::size_t count, State state);
   bool is_being_written(Block block) const { return blocks_[block].is_in_flight; }
+  bool may_have_changed(Block block) const { return blocks_[block].was_sent; }
   void write(Block first, std::size_t count) { queue(kind_.purpose, kWrite, first, count); }
   void read(Purpose purpose, Block first, std::size_t count) {
     queue(purpose, kRead, first, count);
@@ -80,6 +81,8 @@ class Table : public SmpHandler {
     bool is_in_flight = false;
     /// Its turn came while an earlier Set was in flight.
     bool missed_turn = false;
+    /// A Set has been sent since it was last confirmed.
+    bool was_sent = false;
   };
 
   bool compose(SmpTask task, Smp& smp) final;
