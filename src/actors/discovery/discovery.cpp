@@ -91,7 +91,10 @@ void Discovery::on_port_state(DeviceActor& device, PortNum port, PortState befor
     return;
   }
   // A repair may be waiting to hear this from the link's second end.
-  if (before == PortState::kActive) device.raise({DeviceEvent::Kind::kNews});
+  if (before == PortState::kActive) {
+    device.raise({DeviceEvent::Kind::kNews});
+    inventory_.note_dead_end(device);
+  }
   const auto wait = waiting_.find({device.ref(), port});
   if (wait != waiting_.end() && wait->second.reason == Reason::kHeld) {
     const PortRef far = wait->second.far;

@@ -287,11 +287,13 @@ void Inventory::set_unfit(DeviceActor& device, bool unfit) {
 }
 
 void Inventory::set_rejected(DeviceActor& device, PortNum port) {
-  // The switch may have been waiting to learn what is behind the port.
-  if (!std::exchange(device.standing_.cables[device.position(port)].rejected, true) &&
-      !device.standing_.admitted) {
-    agenda_.note(Change::kMinor);
+  if (!std::exchange(device.standing_.cables[device.position(port)].rejected, true)) {
+    note_dead_end(device);
   }
+}
+
+void Inventory::note_dead_end(const DeviceActor& device) {
+  if (!device.standing_.admitted) agenda_.note(Change::kMinor);
 }
 
 void Inventory::set_stuck(DeviceActor& device, PortNum port) {

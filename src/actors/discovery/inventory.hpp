@@ -95,6 +95,9 @@ class Inventory {
   // What holds a device back.
   void set_unfit(DeviceActor& device, bool unfit);
   void set_rejected(DeviceActor& device, PortNum port);
+  /// One of its ports leads nowhere, which a switch that is left out may have been waiting to
+  /// learn.
+  void note_dead_end(const DeviceActor& device);
   void set_stuck(DeviceActor& device, PortNum port);
   /// A device that begins to lag leaves the sweep under way.
   void set_lagging(DeviceActor& device, bool lagging);

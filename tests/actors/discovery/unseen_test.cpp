@@ -63,6 +63,24 @@ TEST_F(UnseenParts, AnotherMastersPartJoinsOnlyWhenAllOfItHasBeenRead) {
   }
 }
 
+TEST_F(UnseenParts, AnotherMastersPartJoinsWhenTheLinkToItsUnreadRestGoesDown) {
+  SimFabric fabric{"mesh:4x1:1"};
+  const PortId joint = fabric.between("sw0001", "sw0002");
+  fabric.unplug(joint);
+  {
+    SimManager other{fabric, fabric.hosts().back()};
+    ASSERT_SETTLES(other);
+  }
+  SimManager sm{fabric, without_timer()};
+  ASSERT_SETTLES(sm);
+  fabric.hang(fabric.at("sw0003").device);
+  fabric.replug(joint);
+  fabric.run_for(500ms);
+  ASSERT_FALSE(fabric.port(joint).is_active());
+  fabric.unplug(fabric.between("sw0002", "sw0003"));
+  EXPECT_TRUE(fabric.clock().run_until([&] { return fabric.port(joint).is_active(); }, 5s));
+}
+
 TEST_F(UnseenParts, TheManagersOwnSwitchIsReplacedDuringDiscovery) {
   SimFabric fabric{"torus:3x1:1"};
   const DeviceId leaf = fabric.peer(fabric.manager_port())->device;
