@@ -241,9 +241,10 @@ void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
   // An answer with another LID may be that of another device, behind a cable that has moved.
   if (request.get(PortInfo::kClientReregister) &&
       info.get(PortInfo::kLid) == request.get(PortInfo::kLid)) {
-    // The SA drops whatever a port registers while its keys are unknown.
-    owes_reregister_ = device_.edit_node().end_port().pkeys.empty() &&
-                       device_.node().info.get(NodeInfo::kPartitionCap) > 0;
+    // The SA drops whatever a port registers while its keys are unknown, or it has no routes.
+    const bool lacks_keys = device_.edit_node().end_port().pkeys.empty() &&
+                            device_.node().info.get(NodeInfo::kPartitionCap) > 0;
+    owes_reregister_ = lacks_keys || !device_.standing().admitted;
   } else if (task.operation != kAnnounce &&
              request.get(PortInfo::kMasterSmLid) != before.get(PortInfo::kMasterSmLid)) {
     owes_reregister_ = true;

@@ -511,6 +511,34 @@ TEST_F(Restart, AHostThatCouldNotBeToldToRegisterAgainIsToldAfterIt) {
   EXPECT_EQ(undelivered(), "");
 }
 
+TEST_F(Restart, AHostThatIsToldToRegisterWhileOutOfTheRoutesIsToldAgainOnItsReturn) {
+  const PortId host = fabric.hosts()[9];
+  const DeviceId leaf = fabric.peer(host)->device;
+  Process sm = start_master();
+  rest();
+  hosts.join(host, kJobMgid);
+  ASSERT_TRUE(
+      fabric.clock().run_until([&] { return hosts.mlid_of(host, kJobMgid).has_value(); }, 1s));
+  sm->kill();
+  // Its answer is on its way while the leaf's links to the rest are given up.
+  fabric.slow_down(host.device, 150ms);
+  sm = start_master();
+  ASSERT_TRUE(serves_within(*sm, 2s));
+  ASSERT_TRUE(fabric.clock().run_until([&] { return lines_with("Serving from") == 1; }, 1s));
+  for (unsigned port = 1; port <= fabric.device(leaf).port_count(); ++port) {
+    if (fabric.device(fabric.peer({leaf, port})->device).is_switch()) {
+      fabric.refuse(leaf, {AttributeId::kPortInfo, Method::kGet, port});
+    }
+  }
+  (*sm)->resweep();
+  fabric.run_for(2s);
+  fabric.cure(leaf);
+  fabric.cure(host.device);
+  (*sm)->resweep();
+  fabric.run_for(20s);
+  EXPECT_EQ(undelivered(), "");
+}
+
 TEST_F(Restart, GroupsThatCopiedTheBroadcastGroupsSlFollowItsNewOne) {
   options.qos = std::make_shared<const QosPolicy>();
   for (const std::size_t host : {5, 20}) hosts.join(fabric.hosts()[host], kJobMgid);
