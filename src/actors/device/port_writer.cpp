@@ -170,6 +170,7 @@ bool PortWriter::compose(SmpTask task, Smp& smp) {
     const std::optional<PortInfo> request = announcement();
     return request && send(*request);
   }
+  if (operation >= kRestart && !is_bouncing()) return false;
   if (operation >= kDisable) {
     const PhysicalState physical = operation == kDisable   ? PhysicalState::kDisabled
                                    : operation == kRetrain ? PhysicalState::kPolling
@@ -218,6 +219,8 @@ bool PortWriter::compose(SmpTask task, Smp& smp) {
 
 void PortWriter::complete(SmpTask task, const Smp& smp, const SmpReply& reply) {
   const PortNum port{task.index};
+  const bool has_arrived = reply.answered() || reply.end == SmpReply::End::kRefused;
+  if (task.operation >= kRestart && has_arrived && is_bouncing()) --bounces_unanswered_;
   // A cable that was moved just before it was armed shows only in its switch's flag. One that is
   // moved later falls back to Init, and so cannot be activated.
   if (task.operation == kArmSwitchLink && port != kManagementPort &&

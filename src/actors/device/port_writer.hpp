@@ -21,8 +21,12 @@ class PortWriter final : public SmpHandler {
   void retry_refused() { refusals_.retry(); }
   /// Takes the link back to Init; with `retrains`, by way of physical training.
   void bounce(PortNum port, bool retrains) {
+    ++bounces_unanswered_;
     queue(Purpose::kReading, retrains ? kRetrain : kRestart, port.value());
   }
+  bool is_bouncing() const { return bounces_unanswered_ > 0; }
+  /// Those that have not been sent never will be.
+  void cancel_bounces() { bounces_unanswered_ = 0; }
   /// For a recalled port that is at work: tells it the master's LID, and to register again if it
   /// must, without waiting for a sweep.
   void announce_master();
@@ -74,6 +78,7 @@ class PortWriter final : public SmpHandler {
   std::vector<std::uint64_t> ignored_wishes_;
   PortRefusals refusals_{device_};
   bool owes_reregister_ = false;
+  std::uint8_t bounces_unanswered_ = 0;
 };
 
 }  // namespace weft

@@ -43,6 +43,9 @@ LinkBouncer::LinkBouncer(const Environment& environment, FabricReader& fabric,
 
 void LinkBouncer::stop() {
   for (const PortRef& link : std::exchange(batch_, {})) release(link);
+  for (const NodeRef ref : std::exchange(told_, {})) {
+    fabric_.inventory.find_even_if_absent(ref)->port_writer().cancel_bounces();
+  }
 }
 
 void LinkBouncer::on_sweep_end(TopologyPtr topology, RoutesPtr routes) {
@@ -172,9 +175,10 @@ void LinkBouncer::bounce_batch() {
                  device->label(), peer_port, peer.label(), change.reason,
                  is_cleared ? "" : "; its traffic has no other way");
     // The answer must not have to cross the link.
-    is_reached_through(*device, peer, peer_port)
-        ? peer.port_writer().bounce(peer_port, change.retrains)
-        : device->port_writer().bounce(port, change.retrains);
+    const bool is_behind = is_reached_through(*device, peer, peer_port);
+    DeviceActor& nearer = is_behind ? peer : *device;
+    nearer.port_writer().bounce(is_behind ? peer_port : port, change.retrains);
+    told_.push_back(nearer.ref());
   }
   bounced_at_ = fabric_.context.loop.now();
   timer_->fire_after(kBouncePollPeriod);
@@ -183,7 +187,10 @@ void LinkBouncer::bounce_batch() {
 void LinkBouncer::check_batch() {
   const bool is_overdue = fabric_.context.loop.now() > *bounced_at_ + kLongestBounce;
   const bool is_quiet = !fabric_.agenda.running() && !fabric_.agenda.is_due();
-  bool is_back = is_quiet;
+  const bool has_bounced = std::ranges::none_of(told_, [this](NodeRef ref) {
+    return fabric_.inventory.find_even_if_absent(ref)->port_writer().is_bouncing();
+  });
+  bool is_back = is_quiet && has_bounced;
   for (const PortRef& link : batch_) {
     DeviceActor* device = fabric_.inventory.find(link);
     const bool is_active = device != nullptr && device->node().port(link.second).peer &&
@@ -194,11 +201,10 @@ void LinkBouncer::check_batch() {
   }
   if (!is_back && !is_overdue) return timer_->fire_after(kBouncePollPeriod);
   timer_->cancel();
-  for (const PortRef& link : std::exchange(batch_, {})) {
-    given_up_.insert(link);
-    release(link);
-  }
-  if (!is_back && !queue_.empty()) {
+  // A batch whose Sets did not get through has had no turn.
+  if (has_bounced) given_up_.insert(batch_.begin(), batch_.end());
+  stop();
+  if (has_bounced && !is_back && !queue_.empty()) {
     spdlog::error("A bounced link is not back after {} s, so {} others are left as they are",
                   kLongestBounce.count(), queue_.size());
     given_up_.insert(queue_.begin(), queue_.end());

@@ -54,6 +54,8 @@ class LinkBouncer {
   std::vector<PortRef> batch_;
   /// When the batch was bounced; until then it is being drained.
   std::optional<TimePoint> bounced_at_;
+  /// The devices that were told to bounce it.
+  std::vector<NodeRef> told_;
   /// A bounce did these no good, and another would not.
   std::set<PortRef> given_up_;
 };

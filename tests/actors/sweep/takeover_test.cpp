@@ -96,6 +96,22 @@ TEST_F(Takeover, ALinkThatIsOutOfReachWhenItsTurnComesIsBouncedLater) {
   ASSERT_SETTLES(sm);
 }
 
+TEST_F(Takeover, ABounceThatDoesNotGetThroughIsTriedAgain) {
+  SimFabric fabric{"tree2:4"};
+  run_predecessor(fabric, with_lanes(2));
+  const PortId odd = fabric.trunks().back();
+  fabric.port(odd).info.set(PortInfo::kOperationalVls, 3);
+  SimManager sm{fabric, with_lanes(2)};
+  fabric.on_request = [](const SmpEvent& smp) {
+    return !smp.is_set() || smp.attribute() != AttributeId::kPortInfo ||
+           PortInfo::from(smp.request.smp_data()).state() != PortState::kDown;
+  };
+  ASSERT_TRUE(fabric.clock().run_until([&] { return lines_with("Bouncing") > 0; }, 5s));
+  fabric.run_for(3s);
+  fabric.on_request = nullptr;
+  EXPECT_TRUE(sm.settles_within(2min)) << sm.faults();
+}
+
 TEST_F(Takeover, AHostWhoseLinkIsTooSmallForEveryBroadcastGroupIsBounced) {
   SimFabric fabric{"tree2:4"};
   run_predecessor(fabric, {});
