@@ -19,6 +19,19 @@ bool is_coming_up(const Port& port) {
   return port.info.state() == PortState::kInit || port.info.state() == PortState::kArmed;
 }
 
+// Another manager may have been bringing it up while it was read, and have gone since.
+bool is_half_up(const Inventory& inventory) {
+  bool has_live_port = false;
+  inventory.for_each_device([&](const DeviceActor& device) {
+    device.for_each_cabled_port([&](PortNum, const Port& port) {
+      has_live_port = has_live_port || port.info.state() >= PortState::kArmed;
+    });
+  });
+  bool has_idle_switch = false;
+  inventory.for_each_switch([&](const SwitchActor& each) { has_idle_switch |= each.is_idle(); });
+  return has_live_port && has_idle_switch;
+}
+
 void audit_if_possible(DeviceActor& device) {
   if (device.standing().complete && !awaits_sweep(device)) device.audit();
 }
@@ -65,7 +78,7 @@ void PeriodicSweeper::take_charge(bool had_company, Duration discovery_took) {
   // The ports of a cold fabric are all written anyway.
   const bool is_cold = inventory_.local()->node().end_port().info.get(PortInfo::kLid) == kNoLid;
   const bool had_to_wait = doubts_inactive_links_ && context_.pipeline.counts().retries > 0;
-  doubts_ports_ = had_company || (had_to_wait && !is_cold);
+  doubts_ports_ = had_company || (had_to_wait && !is_cold) || is_half_up(inventory_);
   first_walk_.start(inventory_.slots());
   start();
 }

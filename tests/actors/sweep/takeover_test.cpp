@@ -112,6 +112,25 @@ TEST_F(Takeover, ABounceThatDoesNotGetThroughIsTriedAgain) {
   EXPECT_TRUE(sm.settles_within(2min)) << sm.faults();
 }
 
+TEST_F(Takeover, WhatAPredecessorBroughtUpDuringDiscoveryIsReadAgain) {
+  int overlaps = 0;
+  for (auto delay = 0us; delay < 6ms; delay += 100us) {
+    SimFabric fabric{"torus:16:1"};
+    fabric.conditions.service_time = 10us;
+    const std::vector<PortId> hosts = fabric.hosts();
+    SimManager early{fabric, hosts[8], without_timer()};
+    fabric.run_for(delay);
+    SimManager late{fabric, hosts[0], without_timer()};
+    fabric.clock().run_until([&] { return !early.sweeps().empty(); }, 1s);
+    if (late->state() != SmState::kDiscovering || !all_reach_each_other(fabric, hosts)) continue;
+    ++overlaps;
+    early.kill();
+    fabric.on_set = [&](const SmpEvent&) { ASSERT_TRUE(all_reach_each_other(fabric, hosts)); };
+    ASSERT_SETTLES(late);
+  }
+  EXPECT_GT(overlaps, 0);
+}
+
 TEST_F(Takeover, AHostWhoseLinkIsTooSmallForEveryBroadcastGroupIsBounced) {
   SimFabric fabric{"tree2:4"};
   run_predecessor(fabric, {});
