@@ -145,6 +145,8 @@ void PortReader::take_miss(PortNum port, const Smp& smp, const SmpReply& reply) 
     return void(sender.require_answer(smp, reply));
   }
   miss.is_mute = true;
+  // The capability behind the modifier may have been another switch's answer, if a cable moved.
+  if (is_refusal && smp.modifier != port.value()) read(device_.own_port(), Purpose::kReading);
   context().problems.raise(
       {Topic::kMutePort, device_.guid(), port},
       fmt::format("ERR 3114: Port {} of {} {} PortInfo, and is treated as Down", port,

@@ -139,6 +139,25 @@ TEST_F(Discovery, APortThatGivesNoPortInfoIsDownAndItsSwitchStays) {
   }
 }
 
+TEST_F(Discovery, ASwitchThatWasWronglyCreditedWithExtendedSpeedsIsAskedAgain) {
+  SimFabric fabric{"tree2:4"};
+  const PortId spine{fabric.switches().back(), 0};
+  PortInfo& held = fabric.port(spine).info;
+  const std::uint32_t mask = held.get(PortInfo::kCapabilityMask);
+  held.set(PortInfo::kCapabilityMask, mask | capability::kExtendedSpeeds);
+  // As if the first answer had come from another switch, by a cable that had just been moved.
+  fabric.on_response = [&](const SmpEvent& smp, Mad&) {
+    if (smp.target.device == spine.device && smp.attribute() == AttributeId::kPortInfo) {
+      held.set(PortInfo::kCapabilityMask, mask & ~capability::kExtendedSpeeds);
+    }
+    return true;
+  };
+  SimManager sm{fabric, without_timer()};
+  fabric.run_for(10s);
+  EXPECT_GT(lines_with("refuse"), 0U);
+  EXPECT_EQ(sm.faults(), "");
+}
+
 TEST_F(Discovery, AMutePortThatSmpsLeaveByIsProbedWhenItsCableIsInDoubt) {
   SimFabric fabric{"torus:5:1"};
   // The switch is first reached through this port, which then becomes the way to its neighbour.
