@@ -112,6 +112,8 @@ void LinkTracker::lose(DeviceActor& device, PortNum port) {
     inventory_.mark_unconfigured(device);
     agenda_.note(inventory_.is_in_use(device, port) ? Change::kBounce : Change::kMinor);
   }
+  // The port forwards to some other device, so even a repair's writes could close a loop.
+  if (near.info.state() == PortState::kActive) agenda_.interrupt();
   findings_.lost_ends.insert({{device.ref(), port}, {near.peer, near.peer_port}});
   if (announcing_ && findings_.first.empty()) {
     findings_.first = fmt::format("lost the link from port {} of {} to port {} of {}", port,

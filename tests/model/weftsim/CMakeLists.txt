@@ -12,7 +12,9 @@ add_test(NAME weftsim.takeover COMMAND weftsim run tree2:6 --watch-traffic --
   ${CMAKE_CURRENT_SOURCE_DIR}/takeover.sh $<TARGET_FILE:weftsim> $<TARGET_FILE:weftsm>)
 add_test(NAME weftsim.torture COMMAND weftsim torture --seed 1 --runs 200)
 add_test(NAME weftsim.replay COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/replay.sh $<TARGET_FILE:weftsim>)
+# A repair that is under way must stop when an Active link turns out to lead elsewhere.
+add_test(NAME weftsim.repair_over_moved_cable COMMAND weftsim torture --seed 33018855 --runs 1)
 add_test(NAME weftsim.soak COMMAND weftsim torture --soak 1000)
 set_tests_properties(weftsim.preload weftsim.standard_tools weftsim.takeover
-  weftsim.torture weftsim.replay weftsim.soak
+  weftsim.torture weftsim.replay weftsim.soak weftsim.repair_over_moved_cable
   PROPERTIES LABELS weftsim TIMEOUT 300)
