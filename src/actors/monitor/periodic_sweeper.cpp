@@ -21,15 +21,16 @@ bool is_coming_up(const Port& port) {
 
 // Another manager may have been bringing it up while it was read, and have gone since.
 bool is_half_up(const Inventory& inventory) {
+  bool has_idle_switch = false;
+  inventory.for_each_switch([&](const SwitchActor& each) { has_idle_switch |= each.is_idle(); });
+  if (!has_idle_switch) return false;
   bool has_live_port = false;
   inventory.for_each_device([&](const DeviceActor& device) {
     device.for_each_cabled_port([&](PortNum, const Port& port) {
       has_live_port = has_live_port || port.info.state() >= PortState::kArmed;
     });
   });
-  bool has_idle_switch = false;
-  inventory.for_each_switch([&](const SwitchActor& each) { has_idle_switch |= each.is_idle(); });
-  return has_live_port && has_idle_switch;
+  return has_live_port;
 }
 
 void audit_if_possible(DeviceActor& device) {
